@@ -1,0 +1,31 @@
+"""The decorators that turn plain functions on arrays into compiled kernels."""
+
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+
+_REORDER = {"reassoc", "contract", "nsz"}
+
+
+def _decorator(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
+    def compile_lazily(function: Callable[..., Any]) -> Callable[..., Any]:
+        settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
+        try:
+            return njit(cache=True, **settings)(function)
+        except RuntimeError:  # No folder can hold the cache: a read-only install and home.
+            return njit(**settings)(function)
+
+    return compile_lazily
+
+
+# A kernel allocates nothing, so it runs without reference counts, which would cost more than a small tree node does.
+kernel = _decorator(_nrt=False)
+# Sums may be reordered, which lets them use vector instructions.
+summing_kernel = _decorator(_nrt=False, fastmath=_REORDER)
+allocating_kernel = _decorator(_nrt=True, fastmath=_REORDER)
+# A helper is called from kernels only. Leaving out its Python entry point halves the time to compile it.
+helper = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+summing_helper = njit(
+    error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=_REORDER
+)

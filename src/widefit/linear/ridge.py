@@ -1,0 +1,90 @@
+"""Ridge regression."""
+
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from widefit.base import Array, group_codes, real_number, whole_number
+from widefit.linear.design import Design
+from widefit.linear.model import LinearRegressor, checked_alphas, refined
+from widefit.linear.spectrum import Spectrum
+from widefit.tuning import Curve, Split, held_out_error, make_splits, training_weights
+
+
+class Ridge(LinearRegressor):
+    """Minimises sum(w (y - Xb - b0)^2) + alpha sum(penalty_factor b^2).
+
+    With `standardize`, the penalty applies to features scaled to unit variance; `coef_` is in the caller's units.
+    """
+
+    def __init__(self, alpha: float = 1.0, *, standardize: bool = True, penalty_factor: Any = None) -> None:
+        self.alpha = alpha
+        self.standardize = standardize
+        self.penalty_factor = penalty_factor
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        fold = self._design(X, y, sample_weight)[1].whole()
+        self._keep(fold, Spectrum(fold).effects(np.array([real_number("alpha", self.alpha)])))
+        return self
+
+
+def _fold_curve(design: Design, splits: list[Split], alphas: Array) -> Curve:
+    folds = design.folds([training_weights(design.weights, train) for train, _ in splits])
+    errors = [
+        held_out_error(Spectrum(fold).predict(alphas)[:, test], design.y[test], design.weights[test])
+        for fold, (_, test) in zip(folds, splits)
+    ]
+    return Curve.from_errors(np.array(errors))
+
+
+class RidgeCV(LinearRegressor):
+    """`Ridge` with alpha chosen by cross-validation.
+
+    `alphas` is a grid, or the number of points in a grid that spans the data's whole range of fits. `cv=None` leaves
+    out one row, or one group, at a time in closed form, refitting the intercept and holding the scales fixed.
+    `refine` adds a finer second pass around the best alpha.
+    After fitting: `alpha_`, and along the falling `alphas_`, `cv_mean_`, `cv_se_` and the rows of `coef_path_`.
+    """
+
+    def __init__(
+        self,
+        alphas: Any = None,
+        *,
+        cv: Any = None,
+        rule: str = "min",
+        refine: bool = False,
+        standardize: bool = True,
+        penalty_factor: Any = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.alphas = alphas
+        self.cv = cv
+        self.rule = rule
+        self.refine = refine
+        self.standardize = standardize
+        self.penalty_factor = penalty_factor
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, design = self._design(X, y, sample_weight)
+        groups, spectrum = group_codes(groups, len(X)), Spectrum(design.whole())
+        given = not (self.alphas is None or isinstance(self.alphas, Integral))
+        if given:
+            alphas = checked_alphas(self.alphas)
+        else:
+            alphas = spectrum.default_alphas(100 if self.alphas is None else whole_number("alphas", self.alphas, 1))
+        splits = (
+            None if self.cv is None else make_splits(self.cv, X, design.y, design.weights, groups, self.random_state)
+        )
+
+        def score(alphas: Array) -> Curve:
+            if splits is None:
+                return Curve.from_errors(*spectrum.left_out_errors(alphas, groups))
+            return _fold_curve(design, splits, alphas)
+
+        if self.refine:
+            alphas = refined(alphas, score(alphas))
+        chosen = self._choose_alpha(alphas, score(alphas), self.rule, given)
+        self.coef_path_ = self._keep(spectrum.fold, spectrum.effects(alphas), chosen)
+        return self

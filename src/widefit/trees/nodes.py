@@ -1,0 +1,101 @@
+"""Fitted trees as flat arrays, and sending rows down them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from widefit.base import Array
+from widefit.jit import helper, kernel
+from widefit.threads import blocks, thread_map
+from widefit.trees.growing import Grown
+
+_ABREAST = 16
+_WALKS_IN_A_CALL = 2**20
+
+
+class Trees(NamedTuple):
+    """A row goes to node `child` if its value is at most the threshold, else to `child + 1`.
+
+    A leaf is its own child and has an infinite threshold, so a row that reaches it stays there.
+    """
+
+    roots: Array
+    child: Array
+    feature: Array
+    threshold: Array
+    value: Array
+    size: Array
+
+    @classmethod
+    def from_grown(cls, grown: Grown, X: Array) -> "Trees":
+        inner = np.flatnonzero(grown.child != np.arange(len(grown.child)))
+        low, high = X[grown.last_left[inner], grown.feature[inner]], X[grown.first_right[inner], grown.feature[inner]]
+        middle = low / 2 + high / 2
+        threshold = np.full(len(grown.child), np.inf)
+        threshold[inner] = np.where((low <= middle) & (middle < high), middle, low)
+        return cls(
+            grown.roots, grown.child.copy(), grown.feature.copy(), threshold, grown.value.copy(), grown.size.copy()
+        )
+
+    @classmethod
+    def join(cls, parts: list["Trees"]) -> "Trees":
+        start = 0
+        for part in parts:
+            part.roots[:] += start
+            part.child[:] += start
+            start += len(part.child)
+        return cls(*(np.concatenate(field) for field in zip(*parts)))
+
+
+@helper
+def step(trees: Trees, node: int, row: Array) -> int:
+    return np.uint32(trees.child[node] + (row[trees.feature[node]] > trees.threshold[node]))  # type: ignore[return-value]
+
+
+@kernel
+def _add_predictions(trees: Trees, X: Array, at: Array, sums: Array) -> None:
+    """Several rows descend abreast and without branches, so that their waits for memory overlap."""
+    for root in trees.roots:
+        for first in range(0, len(X), _ABREAST):
+            width = min(_ABREAST, len(X) - first)
+            for k in range(width):
+                at[k] = root
+            moved = True
+            while moved:
+                moved = False
+                for k in range(width):
+                    node = step(trees, at[k], X[np.uint64(first + k)])
+                    moved |= node != at[k]
+                    at[k] = node
+            for k in range(width):
+                sums[first + k] += trees.value[at[k]]
+
+
+def predict_trees(trees: Trees, X: Array, n_jobs: int | None = None) -> Array:
+    """The mean of the trees' predictions."""
+    sums = np.zeros(len(X))
+
+    def add(rows: slice) -> None:
+        block = np.ascontiguousarray(X[rows]) if X[rows].size < _WALKS_IN_A_CALL else X[rows]
+        _add_predictions(trees, block, np.empty(_ABREAST, np.uint32), sums[rows])
+
+    list(thread_map(add, blocks(len(X), max(_ABREAST, _WALKS_IN_A_CALL // len(trees.roots))), n_jobs))
+    return sums / len(trees.roots)
+
+
+@kernel
+def add_cut_short(trees: Trees, X: Array, wanted: Array, stops: Array, path: Array, sums: Array) -> None:
+    """For each wanted (tree, row), add to sums[k, row] the prediction under the limits stops[k] = (depth, split size)."""
+    for tree in range(len(trees.roots)):
+        for i in range(len(X)):
+            if not wanted[tree, i]:
+                continue
+            path[0], depth = trees.roots[tree], 0
+            while trees.child[path[depth]] != path[depth]:
+                path[depth + 1] = step(trees, path[depth], X[i])
+                depth += 1
+            for k in range(len(stops)):
+                end = min(depth, stops[k, 0])
+                while end > 0 and trees.size[path[end - 1]] < stops[k, 1]:
+                    end -= 1
+                sums[k, i] += trees.value[path[end]]

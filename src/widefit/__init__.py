@@ -7,6 +7,10 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that the command line starts without the numerical libraries.
 _EXPORTS = {
+    "api": ["compare", "compare_file", "redraw_study", "run_study"],
+    "baselines": ["PLSCV", "SVRCV"],
+    "comparison.model": ["load_model"],
+    "study.spec": ["Study"],
     "errors": ["InputError"],
     "linear.elastic_net": ["ElasticNet", "ElasticNetCV", "Lasso", "LassoCV"],
     "linear.ridge": ["Ridge", "RidgeCV"],
@@ -18,6 +22,8 @@ __all__ = sorted(_HOME)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "plots":
+        return import_module("widefit.plots")
     if name not in _HOME:
         raise AttributeError(f"module 'widefit' has no attribute {name!r}")
     return getattr(import_module(f"widefit.{_HOME[name]}"), name)

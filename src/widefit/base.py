@@ -12,6 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from widefit.errors import InputError, ParameterError
 
 Array = NDArray[Any]
+Parts = list[tuple[float, Any]]
 
 
 class Regressor(RegressorMixin, BaseEstimator):
@@ -24,6 +25,14 @@ class Regressor(RegressorMixin, BaseEstimator):
     def _new_data(self, X: Any) -> Array:
         check_is_fitted(self)
         return validate_data(self, X, dtype=np.float64, reset=False)
+
+    def parts(self) -> Parts:
+        """The fitted model as weighted records of arrays, each with a `predict`. A saved model holds these."""
+        raise NotImplementedError
+
+    def predict(self, X: Any) -> Array:
+        X = self._new_data(X)
+        return np.sum([weight * part.predict(X) for weight, part in self.parts()], axis=0)
 
     def _feature_names(self) -> Array:
         if hasattr(self, "feature_names_in_"):

@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.cross_decomposition import PLSRegression
 from sklearn.svm import SVR
 
-from widefit.base import Array, Regressor, group_codes, real_number, shares, whole_number
+from widefit.base import Array, Parts, Regressor, group_codes, real_number, shares, whole_number
 from widefit.linear.design import Design, Fold
 from widefit.linear.model import LinearRegressor
 from widefit.tuning import Curve, held_out_error, make_splits, training_weights
@@ -156,6 +156,5 @@ class SVRCV(Regressor):
         )
         return self
 
-    def predict(self, X: Any) -> Array:
-        X = self._new_data(X)
-        return self.radial_.predict(X)
+    def parts(self) -> Parts:
+        return [(1.0, self.radial_)]

@@ -62,7 +62,7 @@ class _SparseLinear(LinearRegressor):
         alpha, mix = real_number("alpha", self.alpha), _mix(l1_ratio, fold)
         if alpha == 0 or mix.l1 == 0:
             effects = Spectrum(fold).effects(np.array([alpha * fold.weights.sum()]))
-            stretches = [Stretch(np.arange(self.n_features_in_), effects, effects)]
+            stretches = [Stretch(np.arange(self.n_features_in_), effects, effects, np.zeros(1))]
         else:
             walk = walk_paths([fold], np.array([alpha]), mix, largest_alpha(fold, mix), relax > 0)
             stretches = [stretch for _, stretch in walk]

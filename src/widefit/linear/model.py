@@ -1,11 +1,11 @@
 """What the linear estimators share: fitted attributes, prediction, and choosing among alphas."""
 
 import warnings
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from widefit.base import Array, Regressor, shares
+from widefit.base import Array, Parts, Regressor, shares
 from widefit.errors import ParameterError
 from widefit.linear.design import Design, Fold
 from widefit.tuning import Curve
@@ -15,6 +15,14 @@ _REFINED_POINTS = 21
 
 class GridEdgeWarning(UserWarning):
     """The best of the alphas that the user gave is the first or the last."""
+
+
+class Linear(NamedTuple):
+    coef: Array
+    intercept: Array
+
+    def predict(self, X: Array) -> Array:
+        return X @ self.coef + self.intercept
 
 
 class LinearRegressor(Regressor):
@@ -42,8 +50,8 @@ class LinearRegressor(Regressor):
         self.alpha_ = float(alphas[chosen])
         return chosen
 
-    def predict(self, X: Any) -> Array:
-        return self._new_data(X) @ self.coef_ + self.intercept_
+    def parts(self) -> Parts:
+        return [(1.0, Linear(self.coef_, np.array(self.intercept_)))]
 
 
 def checked_alphas(alphas: Any) -> Array:

@@ -5,8 +5,8 @@ for all those alphas and folds, and a fold goes on from the first alpha at which
 """
 
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Container, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.linalg.lapack import dpotrf
@@ -37,6 +37,12 @@ class Stretch(NamedTuple):
     features: Array
     effects: Array
     unshrunk: Array  # least squares on each solution's support, if asked for
+    misfit: Array  # the length of each residual, where the target's is 1
+
+    def part(self, rows: Any, columns: Any = slice(None)) -> "Stretch":
+        return Stretch(
+            self.features[columns], self.effects[rows][:, columns], self.unshrunk[rows][:, columns], self.misfit[rows]
+        )
 
 
 def largest_alpha(fold: Fold, mix: Mix) -> float:
@@ -130,12 +136,14 @@ class _Walker:
         features = self._candidates()
         steps = slice(self.done, self.done + self.stride)
         l1, l2 = self.l1[steps], self.l2[steps]
-        stretch = Stretch(features, *np.zeros((2, len(l1), len(features))))
+        effects, unshrunk = np.zeros((2, len(l1), len(features)))
+        stretch = Stretch(features, effects, unshrunk, np.zeros(len(l1)))
         residuals = np.zeros((len(l1), len(self.residual)))
         solved = 0 if self.dual else self._solve_primal(l1, l2, stretch, residuals)
         if solved < len(l1):
             self.dual, self.residual = True, residuals[solved - 1] if solved else self.residual
             self._solve_dual(l1[solved:], l2[solved:], features, stretch.effects[solved:], residuals[solved:])
+        stretch.misfit[:] = np.linalg.norm(residuals, axis=1)
         return stretch, residuals
 
     def accept(self, stretch: Stretch, residuals: Array, products: Array | None) -> Stretch:
@@ -151,12 +159,12 @@ class _Walker:
             valid = int(violated.argmax()) if violated.any() else tried
             pull[:, stretch.features] = inside
             self.pull = (
-                pull[-1].copy() if valid == tried else (pull[valid:] / (limit[valid:, None] + 1e-300**0.5)).max(axis=0)
+                pull[-1].copy() if valid == tried else (pull[valid:] / (limit[valid:, None] + 1e-150)).max(axis=0)
             )
         self.spare = 2 * self.spare if valid == 0 else max(_FEWEST_CANDIDATES, 3 * self.spare // 4)
         self.stride = min(_STRIDE, 2 * self.stride) if valid == tried else max(1, self.stride // 2)
         self.done, self.residual = self.done + valid, residuals[min(valid, tried - 1)]
-        return Stretch(stretch.features, stretch.effects[:valid], stretch.unshrunk[:valid])
+        return stretch.part(slice(valid))
 
 
 def _with_small_steps(alphas: Array, top: float) -> tuple[Array, Array]:
@@ -172,15 +180,22 @@ def _with_small_steps(alphas: Array, top: float) -> tuple[Array, Array]:
 
 
 def walk_paths(
-    folds: list[Fold], alphas: Array, mix: Mix, top: float, unshrunk: bool = False, n_jobs: int | None = None
+    folds: list[Fold],
+    alphas: Array,
+    mix: Mix,
+    top: float,
+    unshrunk: bool = False,
+    n_jobs: int | None = None,
+    finished: Container[int] = (),
 ) -> Iterator[tuple[int, Stretch]]:
     """Yield (fold number, its next solutions) until every fold has reached the last alpha or the caller stops.
 
     The folds must come from one design and the alphas must fall. `top` is about where the first feature joins.
+    The caller ends one fold early by adding its number to `finished`.
     """
     steps, wanted = _with_small_steps(alphas, top)
     walkers = [_Walker(fold, steps, mix, unshrunk) for fold in folds]
-    while going := [(k, walker) for k, walker in enumerate(walkers) if walker.done < len(steps)]:
+    while going := [(k, walker) for k, walker in enumerate(walkers) if walker.done < len(steps) and k not in finished]:
         attempts = list(thread_map(_Walker.attempt, [walker for _, walker in going], n_jobs))
         unchecked = {
             k: residuals * walker.columns.root
@@ -196,16 +211,13 @@ def walk_paths(
             rows = wanted[start : walker.done]
             if rows.any():
                 used = np.flatnonzero(stretch.effects[rows].any(axis=0))
-                yield (
-                    k,
-                    Stretch(stretch.features[used], stretch.effects[rows][:, used], stretch.unshrunk[rows][:, used]),
-                )
+                yield k, stretch.part(rows, used)
 
 
 def spread_out(stretches: list[Stretch], p: int, relax: float = 0.0) -> Array:
     """The stretches as one alphas x features table, moved by the share `relax` towards least squares."""
     effects, start = np.zeros((sum(len(stretch.effects) for stretch in stretches), p)), 0
-    for features, shrunk, unshrunk in stretches:
+    for features, shrunk, unshrunk, _ in stretches:
         effects[start : start + len(shrunk), features] = shrunk + relax * (unshrunk - shrunk)
         start += len(shrunk)
     return effects

@@ -7,12 +7,12 @@ from typing import Any, Self
 import numpy as np
 from sklearn.metrics import r2_score
 
-from widefit.base import Array, Regressor, group_codes, one_of, real_number, seed_from, shares, whole_number
+from widefit.base import Array, Parts, Regressor, group_codes, one_of, real_number, seed_from, shares, whole_number
 from widefit.errors import InputError
 from widefit.trees.draws import Bootstrap, bootstrap_plan, tree_keys
 from widefit.trees.growing import Limits, grow_batches
 from widefit.trees.importance import permuted_loss, shadow_corrected
-from widefit.trees.nodes import Trees, add_cut_short, predict_trees
+from widefit.trees.nodes import Trees, add_cut_short
 from widefit.trees.ranks import rank_columns
 
 _UNLIMITED = 2**31
@@ -88,9 +88,8 @@ class RegressionTree(Regressor):
         self.trees_, self.feature_importances_ = forest.trees_, forest.feature_importances_
         return self
 
-    def predict(self, X: Any) -> Array:
-        X = self._new_data(X)
-        return predict_trees(self.trees_, X)
+    def parts(self) -> Parts:
+        return [(1.0, self.trees_)]
 
 
 class RandomForest(Regressor):
@@ -163,6 +162,9 @@ class RandomForest(Regressor):
             )
         return self
 
+    def parts(self) -> Parts:
+        return [(1.0, self.trees_)]
+
     def predict(self, X: Any) -> Array:
         X = self._new_data(X)
-        return predict_trees(self.trees_, X, self.n_jobs)
+        return self.trees_.predict(X, self.n_jobs)

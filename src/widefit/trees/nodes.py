@@ -46,6 +46,29 @@ class Trees(NamedTuple):
             start += len(part.child)
         return cls(*(np.concatenate(field) for field in zip(*parts)))
 
+    def predict(self, X: Array, n_jobs: int | None = None) -> Array:
+        """The mean of the trees' predictions."""
+        sums = np.zeros(len(X))
+
+        def add(rows: slice) -> None:
+            block = np.ascontiguousarray(X[rows]) if X[rows].size < _WALKS_IN_A_CALL else X[rows]
+            _add_predictions(self, block, np.empty(_ABREAST, np.uint32), sums[rows])
+
+        list(thread_map(add, blocks(len(X), max(_ABREAST, _WALKS_IN_A_CALL // len(self.roots))), n_jobs))
+        return sums / len(self.roots)
+
+    def check(self, p: int) -> None:
+        """The kernels do not check indices, so trees from a file are checked here."""
+        node = np.arange(len(self.child))
+        typed = [field.dtype for field in self] == [np.int64, np.uint32, np.uint32, float, float, np.uint32]
+        if not (typed and self.roots.ndim == 1 and all(field.shape == node.shape for field in self[1:])):
+            raise ValueError("the trees' arrays do not fit together")
+        sound = np.where(
+            self.child == node, self.threshold == np.inf, (self.child > node) & (self.child < len(node) - 1)
+        )
+        if not (sound.all() and self.feature.max() < p and 0 <= self.roots.min() <= self.roots.max() < len(node)):
+            raise ValueError("a node points outside its tree")
+
 
 @helper
 def step(trees: Trees, node: int, row: Array) -> int:
@@ -69,18 +92,6 @@ def _add_predictions(trees: Trees, X: Array, at: Array, sums: Array) -> None:
                     at[k] = node
             for k in range(width):
                 sums[first + k] += trees.value[at[k]]
-
-
-def predict_trees(trees: Trees, X: Array, n_jobs: int | None = None) -> Array:
-    """The mean of the trees' predictions."""
-    sums = np.zeros(len(X))
-
-    def add(rows: slice) -> None:
-        block = np.ascontiguousarray(X[rows]) if X[rows].size < _WALKS_IN_A_CALL else X[rows]
-        _add_predictions(trees, block, np.empty(_ABREAST, np.uint32), sums[rows])
-
-    list(thread_map(add, blocks(len(X), max(_ABREAST, _WALKS_IN_A_CALL // len(trees.roots))), n_jobs))
-    return sums / len(trees.roots)
 
 
 @kernel

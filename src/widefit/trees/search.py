@@ -7,7 +7,7 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid
 
-from widefit.base import Array, Regressor, group_codes, seed_from, whole_number
+from widefit.base import Array, Parts, Regressor, group_codes, seed_from, whole_number
 from widefit.errors import InputError, ParameterError, suggestion
 from widefit.trees.draws import tree_keys
 from widefit.trees.forest import RandomForest, forest_plan, tree_limits
@@ -121,6 +121,9 @@ class RandomForestCV(Regressor):
         self.trees_ = self.best_estimator_.trees_
         self.feature_importances_ = self.best_estimator_.feature_importances_
         return self
+
+    def parts(self) -> Parts:
+        return [(1.0, self.trees_)]
 
     def predict(self, X: Any) -> Array:
         X = self._new_data(X)

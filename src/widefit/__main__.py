@@ -1,0 +1,5 @@
+"""`python -m widefit`."""
+
+from widefit.cli import app
+
+app(prog_name="widefit")

@@ -1,0 +1,195 @@
+"""The functions behind the commands. Given `out`, each also writes the command's files there."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+from widefit.comparison.result import Comparison
+from widefit.comparison.run import Settings, run_comparison
+from widefit.console import Messenger
+from widefit.errors import InputError
+from widefit.files import claimed
+from widefit.study.plan import make_plan
+from widefit.study.runner import run_plan
+from widefit.study.spec import Study, read_study
+from widefit.study.store import open_store
+from widefit.study.summary import StudyResult, read_result
+from widefit.tables.dataset import Dataset, Roles, select, select_like
+from widefit.tables.samples import Samples, read_samples
+from widefit.tables.table import from_python
+from widefit.workers import Workers, open_workers
+
+_STORE = "study.sqlite"
+
+
+def _names(value: Any) -> list[Any]:
+    """A list, from a list or from names separated by commas."""
+    if isinstance(value, str):
+        return [name.strip() for name in value.split(",") if name.strip()]
+    return [] if value is None else list(value)
+
+
+def _publish_study(result: StudyResult, folder: Path, workers: Workers) -> None:
+    from widefit.report.study_report import write_study_report
+
+    result.write_tables(folder)
+    write_study_report(result, folder, workers)
+
+
+def run_study(
+    study: Study | Mapping[str, Any] | str | Path,
+    out: str | Path | None = None,
+    *,
+    replicates: int | None = None,
+    methods: Sequence[str] | None = None,
+    where: Mapping[str, Any] | None = None,
+    rerun: Sequence[str] = (),
+    jobs: int | None = None,
+    scheduler: Any = None,
+    verbose: bool = False,
+) -> StudyResult:
+    """Run a study: a preset's name, a TOML file, a `Study`, or a dict with the same keys.
+
+    The result has the data frames `results`, `summary`, `paired` and `bias_variance`. With `out`, finished tasks are
+    stored, and running again resumes. `where` maps scenario keys to a value or a list of values to keep.
+    `scheduler` is a Dask client or address; without one, `jobs` processes are used, by default one for each core.
+    """
+    messenger, folder = Messenger(verbose), None if out is None else Path(out)
+    with messenger.announcing_compilation():
+        plan = make_plan(*read_study(study), replicates, _names(methods), where or {})
+    with claimed(folder) if folder else nullcontext(), open_workers(jobs, scheduler) as workers:
+        with open_store(folder / _STORE if folder else None) as store:
+            run_plan(plan, store, workers, _names(rerun), messenger)
+            result = read_result(store)
+        if folder:
+            _publish_study(result, folder, workers if scheduler is None else Workers(1))
+    return result
+
+
+def redraw_study(out: str | Path) -> StudyResult:
+    """Write the tables and report of a study's latest run again from its store, even if that run was cut short."""
+    folder = Path(out)
+    if not (folder / _STORE).is_file():
+        raise InputError(
+            f"{folder} has no {_STORE}. Give the --out folder of `widefit study`; a comparison is redrawn by running it again."
+        )
+    with claimed(folder):
+        with open_store(folder / _STORE) as store:
+            result = read_result(store)
+        _publish_study(result, folder, Workers(1))
+    return result
+
+
+def _compare(
+    data: Dataset,
+    test: Dataset | None,
+    *,
+    methods: Any = None,
+    final: str | None = None,
+    preprocess: Sequence[str] = (),
+    standardize: bool = True,
+    folds: int = 5,
+    repeats: int = 3,
+    seed: int = 0,
+    jobs: int | None = None,
+    scheduler: Any = None,
+    out: str | Path | None = None,
+    verbose: bool = False,
+) -> Comparison:
+    messenger, folder = Messenger(verbose), None if out is None else Path(out)
+    for note in data.notes + ([] if test is None else test.notes):
+        messenger.say(note)
+    settings = Settings(folds, repeats, seed, _names(preprocess), standardize, final)
+    with claimed(folder) if folder else nullcontext():
+        with open_workers(jobs, scheduler) as workers, messenger.announcing_compilation():
+            result = run_comparison(
+                data, test, _names(methods) if isinstance(methods, str) else methods, settings, workers, messenger
+            )
+        if folder:
+            from widefit.report.comparison_report import write_comparison_report
+
+            result.write_tables(folder)
+            write_comparison_report(result, folder)
+    return result
+
+
+def _attach(samples: Samples, value: Any, role: str) -> list[str]:
+    """The names of a role's columns, which are given either by name or as data in the order of the rows."""
+    if value is None or isinstance(value, str):
+        return [] if value is None else [value]
+    if role == "covariates" and isinstance(value, list | tuple) and all(isinstance(name, str) for name in value):
+        return list(value)
+    table = from_python(value, role, role.removesuffix("s") if role == "covariates" else role)
+    if role != "covariates":
+        if len(table.names) != 1:
+            raise InputError(f"{role} has {len(table.names)} columns; it must have one.")
+        # Separate data must not claim a feature that happens to have its name, unless it is that column.
+        twin = samples.find(table.names[0])
+        if twin is not None and set(twin.table.column(twin.index)) != set(table.column(0)):
+            table.names[0] += f" ({role})"
+    samples.add_by_position(table)
+    return list(table.names)
+
+
+def compare(
+    X: Any,
+    y: Any,
+    *,
+    covariates: Any = None,
+    groups: Any = None,
+    fold_labels: Any = None,
+    test: tuple[Any, Any] | None = None,
+    **options: Any,
+) -> Comparison:
+    """Compare methods on a frame or array by repeated nested cross-validation.
+
+    `y`, `covariates`, `groups` and `fold_labels` are each data with a row for every row of X, or name columns of X.
+    `test` is an external (X, y); its X holds any covariates. X may have text columns and missing values.
+
+    The options are those of the command: `methods` (names and estimators, as a list or a dict by label), `final`,
+    `preprocess`, `standardize`, `folds`, `repeats`, `seed`, `jobs`, `scheduler`, `out` and `verbose`.
+    The result has `verdict`, `model`, and the data frames `scores`, `paired`, `features` and `predictions`.
+    """
+    main = from_python(X, "X")
+    samples = Samples(main, notes=main.notes)
+    given = {"y": y, "covariates": covariates, "groups": groups, "fold_labels": fold_labels}
+    target, adjusters, grouping, folding = (_attach(samples, value, role) for role, value in given.items())
+    if not target:
+        raise InputError("y is None. Give the target's values, or the name of its column.")
+    roles = Roles(target[0], adjusters, next(iter(grouping), None), next(iter(folding), None))
+    data, held_out = select(samples, roles), None
+    if test is not None:
+        new = Samples(from_python(test[0], "the test X"))
+        held_out = select_like(new, data, _attach(new, test[1], "y")[0], roles.groups)
+    return _compare(data, held_out, **options)
+
+
+def compare_file(
+    data: str | Path,
+    target: str,
+    *,
+    transpose: bool = False,
+    id_column: str | None = None,
+    sheet: str | None = None,
+    samples: str | Path | None = None,
+    drop: Sequence[str] = (),
+    features: str | None = None,
+    covariates: Sequence[str] = (),
+    groups: str | None = None,
+    fold_column: str | None = None,
+    test: str | Path | None = None,
+    **options: Any,
+) -> Comparison:
+    """`compare` on files, read as the command reads them."""
+    roles = Roles(target, _names(covariates), groups, fold_column, _names(drop), features)
+
+    def read(path: str | Path, sheet: str | None) -> Samples:
+        return read_samples(
+            Path(path), None if samples is None else Path(samples), transpose, id_column, sheet, roles.named
+        )
+
+    training = select(read(data, sheet), roles)
+    return _compare(
+        training, None if test is None else select_like(read(test, None), training, training.target, groups), **options
+    )

@@ -1,0 +1,113 @@
+"""The report of a comparison."""
+
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import pandas as pd
+
+from widefit import __version__
+from widefit.comparison.clusters import STRONG
+from widefit.comparison.result import Comparison
+from widefit.comparison.stability import SUBSAMPLES
+from widefit.comparison.validation import TOP
+from widefit.errors import counted, listing
+from widefit.methods import chosen_parameters
+from widefit.report import comparison_figures as figures
+from widefit.report.page import embedded, number, write_page
+
+_HEADINGS = {"mse": "MSE", "mse_se": "SE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "n_selected": "features used", "fit_seconds": "seconds a fit", "cv_mse": "cross-validated MSE"}  # fmt: skip
+
+
+def _top_table(result: Comparison) -> pd.DataFrame:
+    top = figures.top_features(result)
+    rows = result.features[result.features.cluster.isin(top.index)]
+    members, selectors = (
+        rows.groupby("cluster").feature.unique(),
+        rows[rows.selected].groupby("cluster").method.unique(),
+    )
+    ranks = (
+        rows.groupby(["cluster", "method"], sort=False)["rank"].min().unstack().reindex(columns=rows.method.unique())
+    )
+    table = top.assign(**{"selected by": [", ".join(selectors.get(cluster, [])) for cluster in top.index]})
+    table = table.join(ranks.dropna(axis=1, how="all").add_prefix("rank in "))
+    company = [
+        listing([other for other in members[cluster] if other != name], 3) for cluster, name in top.feature.items()
+    ]
+    return table.assign(**{"in its cluster": company}) if any(company) else table
+
+
+def _tests(result: Comparison) -> pd.DataFrame:
+    rows = [
+        (
+            method,
+            "permutation importance" if found.kind == "forest" else "stability",
+            found.threshold,
+            found.permutations,
+            int(found.selected.sum()),
+        )
+        for method, found in result.selections.items()
+    ]
+    return pd.DataFrame(rows, columns=["method", "score", "must exceed", "shuffles", "clusters selected"])
+
+
+def _methods_paragraph(result: Comparison) -> str:
+    settings, schema = result.settings, result.data.schema
+    folds = "the user's folds" if result.data.folds is not None else "shuffled folds"
+    tuned = "; ".join(
+        f"{method} ({', '.join(f'{name} = {number(value)}' for name, value in chosen.items())})"
+        for method, model in result.estimators.items()
+        if (chosen := chosen_parameters(model))
+    )
+    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn", "numba"))
+    sentences = {
+        f"The methods ({', '.join(result.scores.method)}) were compared by nested cross-validation on {settings['folds']} {folds} "
+        f"with {counted(settings['repeats'], 'repeat')}, the same splits for each.": True,
+        "Imputation, encoding, scaling and tuning were learned from each split's training rows only.": True,
+        "Features were not standardised.": not settings["standardize"],
+        f"Each sample was preprocessed by {', then '.join(settings['preprocess'])}.": bool(settings["preprocess"]),
+        "Rows of one group stayed together in outer folds, inner folds, bootstraps, subsamples and permutations.": settings[
+            "grouped"
+        ],
+        f"The covariates ({', '.join(schema.names[schema.is_covariate])}) were unpenalised in linear methods and regressed "
+        "out of the target for the others; permutations shuffled the residuals from them.": schema.is_covariate.any(),
+        "Scores are from the external test set, with each method refitted on all training rows.": settings["external"],
+        "Scores pool the held-out predictions; standard errors have the Nadeau-Bengio correction for overlapping training sets.": not settings[
+            "external"
+        ],
+        "Methods were compared by paired t-tests at the 5% level. The best of several scores is slightly optimistic.": True,
+        f"Features that correlate with a leading feature at {STRONG} or more formed its cluster.": True,
+        f"Stability is the selection frequency over {SUBSAMPLES} half-samples for sparse linear methods; for the others it is the "
+        f"share of outer fits that selected the cluster, or ranked it in their top {TOP}.": True,
+        "Selection compared each score with the maximum score under up to 99 permutations, at a family-wise level of 5%.": bool(
+            result.selections
+        ),
+        f"On all rows, tuning chose: {tuned}.": bool(tuned),
+        f"Seed {settings['seed']}; widefit {__version__}, Python {platform.python_version()}, {libraries}.": True,
+    }
+    return " ".join(sentence for sentence, applies in sentences.items() if applies)
+
+
+def write_comparison_report(result: Comparison, folder: Path) -> None:
+    top = _top_table(result)
+    wanted = {
+        "scores": (figures.plot_scores, True),
+        "predictions": (figures.plot_predictions, True),
+        "features": (figures.plot_top_features, len(top)),
+        "against": (figures.plot_features_against_target, len(top)),
+        "tuning": (figures.plot_tuning, figures.tuned_models(result, "cv_se_")),
+        "paths": (figures.plot_paths, figures.tuned_models(result, "coef_path_")),
+    }
+    write_page(
+        "comparison.html",
+        folder / "report.html",
+        title=f"Predicting {result.data.target}",
+        result=result,
+        scores=result.scores.sort_values("mse", kind="stable").rename(columns=_HEADINGS),
+        top=top,
+        tests=_tests(result),
+        untested=[method for method in result.features.method.unique() if method not in result.settings["tested"]],
+        figures={"terms": None}
+        | {name: embedded(draw(result)) if applies else None for name, (draw, applies) in wanted.items()},  # type: ignore[operator]
+        methods=_methods_paragraph(result),
+    )

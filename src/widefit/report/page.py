@@ -1,0 +1,53 @@
+"""Rendering a report as one HTML file that needs no network."""
+
+import base64
+import io
+import warnings
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from widefit import __version__
+from widefit.files import replacing
+
+
+def number(value: Any) -> str:
+    if isinstance(value, bool | np.bool_):
+        return "yes" if value else "no"
+    if pd.isna(value):
+        return ""
+    if isinstance(value, Integral) or (isinstance(value, Real) and 1000 <= abs(float(value)) < 1e9):
+        return f"{value:,.0f}"
+    return f"{value:.3g}" if isinstance(value, Real) else str(value)
+
+
+def embedded(figure: Figure, copy_to: Path | None = None) -> str:
+    """The figure as a data address. `copy_to`, a path without a suffix, also gets it as PNG and PDF."""
+    buffer = io.BytesIO()
+    settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "widefit", "pdf.fonttype": 42}
+    with (
+        matplotlib.rc_context(settings),
+        warnings.catch_warnings(action="ignore"),
+    ):  # The browser has the missing glyphs.
+        figure.savefig(buffer, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+        figure.set_layout_engine(None)
+        for suffix in (".png", ".pdf") if copy_to else ():
+            with replacing(Path(f"{copy_to}{suffix}")) as draft:
+                figure.savefig(draft, dpi=150)
+    return "data:image/svg+xml;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def write_page(template: str, path: Path, **context: Any) -> None:
+    environment = Environment(
+        loader=PackageLoader("widefit.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.filters["number"] = number
+    page = environment.get_template(template).render(version=__version__, **context)
+    with replacing(path) as draft:
+        draft.write_text(page, encoding="utf-8")

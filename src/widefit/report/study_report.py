@@ -1,0 +1,109 @@
+"""The report of a study."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from widefit.errors import counted
+from widefit.report import study_figures as figures
+from widefit.report.page import embedded, number, write_page
+from widefit.study.findings import failures, headline, varying_keys, winners
+from widefit.study.summary import StudyResult
+from widefit.workers import Workers
+
+_BOXES = "Boxes show the median and quartiles over the replicates, and whiskers the middle 90%."
+_BARS = "Means over the replicates, with two standard errors."
+_HEADINGS = {
+    "best": "best method",
+    "mse": "test MSE",
+    "mse_se": "SE",
+    "runner_up": "runner-up",
+    "difference_se": "SE of difference",
+}
+
+
+class _Section(NamedTuple):
+    name: str
+    heading: str
+    draw: Callable[[StudyResult], Figure]
+    caption: str
+
+
+def _sections(result: StudyResult) -> dict[_Section, bool]:
+    """Every kind of figure, and whether this study has the results for it."""
+    keys, fixed = varying_keys(result), result.results[result.results.method.isin(figures.fixed_methods(result))]
+    has = fixed.notna().any().to_dict()
+
+    def boxes(metric: str, heading: str, meaning: str) -> dict[_Section, bool]:
+        useful = not metric.startswith("top") or result.scenarios.n_features.max() > int(metric[3:])
+        return {
+            _Section(metric, heading, partial(figures.plot_metric, metric=metric), f"{meaning} {_BOXES}"): has[metric]
+            and useful
+        }
+
+    def trend(name: str, along: str, metric: str, heading: str, meaning: str = "") -> dict[_Section, bool]:
+        draw = partial(figures.plot_trend, along=along, metric=metric)
+        return {_Section(name, heading, draw, f"{_BARS} {meaning}"): along in keys and has[metric]}
+
+    limits = "The dotted line is the noise; the dashed line adds what the best linear predictor cannot capture."
+    truth = "The truth is each feature's share of the effect: for a linear signal, of the absolute coefficients."
+    sweeps, split = result.methods.swept.notna().any(), result.bias_variance
+    return {
+        **boxes("mse", "Prediction error", "Mean squared error against noisy test targets."),
+        **boxes("top5", "Top 5", "The share of the informative features among the five ranked highest."),
+        **boxes("top10", "Top 10", "The share of the informative features among the ten ranked highest."),
+        **boxes("fit_seconds", "Time", "Tuning and fitting on one thread, without compiling."),
+        **trend("noise", "noise", "mse", "The effect of noise"),
+        **trend("snr", "snr", "mse", "The effect of the signal-to-noise ratio"),
+        **trend("order", "noise", "rank_agreement", "The order of the effects", "1 is the true order of the informative features."),
+        **trend("correlation", "correlation", "top5", "The effect of correlation"),
+        **trend("learning", "n_train", "mse", "The effect of training size", limits),
+        _Section("convergence", "Coefficients and training size", figures.plot_convergence, "Means, with one standard deviation."): "n_train" in keys and has["intercept"],
+        _Section("importance", "Relative importance", figures.plot_importances, truth): has.get("importance_1", False) and result.scenarios.n_features.max() > 1,
+        _Section("bias-variance", "Bias and variance", figures.plot_bias_variance, "On a fixed test set, over fresh training sets."): len(split) > 0 and split.parameter.isna().any(),
+        _Section("sweeps", "Along a tuning parameter", figures.plot_sweeps, "Means over the replicates."): sweeps,
+    }  # fmt: skip
+
+
+def _draw(result: StudyResult, task: tuple[_Section, Path]) -> tuple[str, str]:
+    section, folder = task
+    return section.name, embedded(section.draw(result), folder / section.name)
+
+
+def _setup(result: StudyResult) -> str:
+    scenarios = result.scenarios
+    shared = ", ".join(
+        f"{key} = {number(scenarios[key].iloc[0])}" for key in scenarios if scenarios[key].nunique(dropna=False) == 1
+    )
+    size = f"{counted(len(scenarios), 'scenario')}, {counted(result.replicates, 'replicate')} of each, from seed {result.seed}."
+    cut = f" A figure shows at most {figures.MOST_PANELS} panels of {figures.MOST_LEVELS} scenarios." * (
+        len(scenarios) > figures.MOST_LEVELS * 2
+    )
+    return f"{size} Methods: {', '.join(result.methods.family.unique())}.{f' In every scenario, {shared}.' * bool(shared)}{cut}"
+
+
+def write_study_report(result: StudyResult, folder: Path, workers: Workers) -> None:
+    sections = _sections(result)
+    for section, suffix in (
+        (section, suffix) for section in sections for suffix in (".png", ".pdf") if not sections[section]
+    ):
+        (folder / "figures" / f"{section.name}{suffix}").unlink(missing_ok=True)
+    wanted = [section for section, has_results in sections.items() if has_results]
+    with workers.sharing(result) as handle:
+        drawn = dict(workers.run(_draw, [(section, folder.resolve() / "figures") for section in wanted], handle))
+    shown = ["mse", "mae", "r2", "top5", "top10", "precision", "recall", "n_selected", "fit_seconds"]
+    means = result.results.groupby(["scenario", "method"], sort=False)[shown].mean().reset_index("method")
+    write_page(
+        "study.html",
+        folder / "report.html",
+        title=result.title,
+        headline=headline(result),
+        winners=winners(result).rename(columns=_HEADINGS),
+        failures=failures(result),
+        figures=[(section.heading, drawn[section.name], section.caption) for section in wanted],
+        setup=_setup(result),
+        means=result.scenarios[varying_keys(result)].join(means, how="right"),
+    )

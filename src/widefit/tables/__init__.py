@@ -1,0 +1,1 @@
+"""Users' tables: reading them, and turning them into numbers."""

@@ -16,7 +16,9 @@ from widefit.base import Array, shares
 from widefit.baselines import PLSCV, SVRCV, Mean
 from widefit.errors import InputError, suggestion
 from widefit.linear.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
+from widefit.linear.ols import OLS
 from widefit.linear.ridge import Ridge, RidgeCV
+from widefit.linear.subsets import BestSubset, Stepwise
 from widefit.trees.forest import RandomForest, RegressionTree
 from widefit.trees.search import RandomForestCV
 from widefit.tuning import shuffled_folds
@@ -24,10 +26,13 @@ from widefit.tuning import shuffled_folds
 # A method is the first of its classes that has all the parameters given: `alpha` fixes what `alphas` would tune.
 METHODS: dict[str, tuple[list[Any], dict[str, Any]]] = {
     "mean": ([Mean], {}),
+    "ols": ([OLS], {}),
     "ridge": ([RidgeCV, Ridge], {}),
     "lasso": ([LassoCV, Lasso], {}),
     "relaxed_lasso": ([LassoCV, Lasso], {"relax": True}),
     "elastic_net": ([ElasticNetCV, ElasticNet], {}),
+    "best_subset": ([BestSubset], {}),
+    "stepwise": ([Stepwise], {}),
     "pls": ([PLSCV], {}),
     "svr": ([SVRCV], {}),
     "tree": ([RegressionTree], {}),

@@ -16,6 +16,7 @@ from widefit.report.study_figures import (
     plot_sweeps,
     plot_trend,
 )
+from widefit.report.tree_figure import plot_tree
 
 __all__ = [
     "plot_bias_variance",
@@ -28,6 +29,7 @@ __all__ = [
     "plot_scores",
     "plot_sweeps",
     "plot_top_features",
+    "plot_tree",
     "plot_trend",
     "plot_tuning",
 ]

@@ -11,6 +11,8 @@ from widefit.comparison.fitting import Contender, Problem, covariate_fit
 from widefit.linear.design import Design, Fold
 from widefit.linear.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from widefit.linear.path import Mix, largest_alpha, walk_paths
+from widefit.linear.span import Span
+from widefit.linear.subsets import BestSubset, Stepwise
 from widefit.trees.forest import RandomForest
 from widefit.trees.search import RandomForestCV
 
@@ -25,6 +27,8 @@ def score_kind(estimator: Any) -> str | None:
         return "lasso"
     if isinstance(estimator, ElasticNet | ElasticNetCV):
         return "elastic_net"
+    if isinstance(estimator, BestSubset | Stepwise):
+        return "subset"
     return (
         "forest"
         if isinstance(estimator, RandomForest | RandomForestCV) and getattr(estimator, "bootstrap", True)
@@ -67,6 +71,15 @@ def _penalised_choices(folds: list[Fold], mix: Mix, bar: float) -> list[Array]:
     return choices
 
 
+def _forward_choice(fold: Fold, bar: float) -> Array:
+    """The features that forward selection takes while their partial correlation exceeds `bar`."""
+    most = max(1, fold.rank_left // 6)
+    span = Span(fold.columns, most, 0)
+    while len(span.members) < most and span.best_addition()[1] > bar**2 * span.rss and span.add_best():
+        pass
+    return np.array(span.members, dtype=int)
+
+
 class ClusterScorer:
     """Scores every cluster for a target from which the covariates' effects have been removed."""
 
@@ -88,7 +101,10 @@ class ClusterScorer:
         units = len(y) if self._problem.groups is None else self._problem.groups.max() + 1
         chance = -ndtri(0.025 / self._count)
         bar = (chance / np.sqrt(2) - _LENIENCY) / np.sqrt(max(units / 2, chance**2))
-        choices = _penalised_choices(folds, Mix(1.0, 0.0 if self._kind == "lasso" else 1.0), bar * _unit(folds[0]))
+        if self._kind == "subset":
+            choices = [_forward_choice(fold, bar) for fold in folds]
+        else:
+            choices = _penalised_choices(folds, Mix(1.0, 0.0 if self._kind == "lasso" else 1.0), bar * _unit(folds[0]))
         chosen = np.concatenate([np.unique(self._cluster[features]) for features in choices])
         return np.bincount(chosen, minlength=self._count) / len(choices)
 

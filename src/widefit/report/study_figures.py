@@ -18,6 +18,7 @@ _AXIS_NAMES = {
     "fit_seconds": "seconds to tune and fit",
     "top5": "top-5 accuracy",
     "top10": "top-10 accuracy",
+    "rank_agreement": "rank correlation",
 }
 
 
@@ -104,6 +105,7 @@ def _means(result: StudyResult, metric: str) -> pd.DataFrame:
 def plot_trend(result: StudyResult, along: str = "noise", metric: str = "mse") -> Figure:
     """Each method's mean, with two standard errors, against a numeric scenario key."""
     facets, palette, means = _facets(result, along), colours(fixed_methods(result)), _means(result, metric)
+    facets = [(title, part) for title, part in facets if means.n[means.index.isin(part.index)].any()]
     figure, axes = panels(len(facets))
     for ax, (title, scenarios) in zip(axes, facets):
         rows = means[means.index.isin(scenarios.index) & means.method.isin(palette)].sort_values(along)

@@ -7,7 +7,9 @@ __version__ = "0.1.0"
 
 # Names are imported on first use, so that the command line starts without the numerical libraries.
 _EXPORTS = {
+    "additive.estimator": ["SparseAdditive"],
     "api": ["compare", "compare_file", "redraw_study", "run_study"],
+    "auto": ["AutoRegressor"],
     "baselines": ["PLSCV", "SVRCV"],
     "comparison.model": ["load_model"],
     "study.spec": ["Study"],

@@ -9,7 +9,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from widefit.errors import InputError, ParameterError
+from widefit.errors import InputError, ParameterError, listing
 
 Array = NDArray[Any]
 Parts = list[tuple[float, Any]]
@@ -33,6 +33,21 @@ class Regressor(RegressorMixin, BaseEstimator):
     def predict(self, X: Any) -> Array:
         X = self._new_data(X)
         return np.sum([weight * part.predict(X) for weight, part in self.parts()], axis=0)
+
+    def _columns(self, name: str, value: Any) -> Array:
+        """The positions of the features that a parameter gives as positions, names or a mask."""
+        given = np.atleast_1d([] if value is None else value)
+        if given.dtype.kind in "OU":
+            names = self._feature_names()
+            if unknown := set(given.tolist()) - set(names):
+                raise InputError(f"{name} names {listing(sorted(unknown))}, which X does not have.")
+            return np.flatnonzero(np.isin(names, given))
+        try:
+            return np.unique(np.arange(self.n_features_in_)[given if len(given) else []])
+        except IndexError as error:
+            raise InputError(
+                f"{name} must hold names or positions of the {self.n_features_in_} features: {error}"
+            ) from error
 
     def _feature_names(self) -> Array:
         if hasattr(self, "feature_names_in_"):

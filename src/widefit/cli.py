@@ -93,7 +93,7 @@ def compare(
     ] = None,
     standardize: Annotated[bool, Option(help="Scale each feature to unit variance in linear methods.")] = True,
     methods: Annotated[
-        list[str] | None, _names("What to compare; by default ridge, lasso, elastic_net and forest.")
+        list[str] | None, _names("What to compare; by default ridge, lasso, elastic_net, forest, additive, auto.")
     ] = None,
     final: Annotated[str | None, Option(metavar="METHOD", help="What to save; by default the lowest MSE.")] = None,
     folds: Annotated[int, Option(metavar="K", help="Outer folds.")] = 5,

@@ -12,6 +12,8 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from widefit.additive.estimator import SparseAdditive
+from widefit.auto import AutoRegressor
 from widefit.base import Array, shares
 from widefit.baselines import PLSCV, SVRCV, Mean
 from widefit.errors import InputError, suggestion
@@ -33,11 +35,13 @@ METHODS: dict[str, tuple[list[Any], dict[str, Any]]] = {
     "elastic_net": ([ElasticNetCV, ElasticNet], {}),
     "best_subset": ([BestSubset], {}),
     "stepwise": ([Stepwise], {}),
+    "additive": ([SparseAdditive], {}),
     "pls": ([PLSCV], {}),
     "svr": ([SVRCV], {}),
     "tree": ([RegressionTree], {}),
     "forest": ([RandomForest, RandomForestCV], {}),
     "bagging": ([RandomForest, RandomForestCV], {"max_features": None}),
+    "auto": ([AutoRegressor], {}),
 }
 _CHOSEN = ("alpha", "l1_ratio", "relax", "size", "n_components")
 
@@ -159,6 +163,8 @@ def chosen_parameters(model: Any) -> dict[str, Any]:
     chosen = {name: getattr(model, f"{name}_") for name in _CHOSEN if np.isscalar(getattr(model, f"{name}_", None))}
     if not getattr(model, "relax", False):
         chosen.pop("relax", None)
+    if isinstance(model, AutoRegressor):
+        chosen |= model.weights_.round(3).to_dict()
     chosen |= getattr(model, "best_params_", {})
     return {name: value.item() if isinstance(value, np.generic) else value for name, value in chosen.items()}
 

@@ -1,5 +1,6 @@
 """Every figure of the reports, as functions that return a Matplotlib figure."""
 
+from widefit.report.additive_figures import plot_terms
 from widefit.report.comparison_figures import (
     plot_features_against_target,
     plot_paths,
@@ -28,6 +29,7 @@ __all__ = [
     "plot_predictions",
     "plot_scores",
     "plot_sweeps",
+    "plot_terms",
     "plot_top_features",
     "plot_tree",
     "plot_trend",

@@ -74,9 +74,11 @@ def fit_method(problem: Problem, contender: Contender, rows: Any, encoder: Encod
     own = isinstance(model, Regressor)
     if contender.seeded:
         methods.set_seed(model, seed)
-    taken_in = is_covariate.any() and own and "penalty_factor" in model.get_params()
+    taken_in = is_covariate.any() and own and bool({"penalty_factor", "covariates"} & model.get_params().keys())
     offset = covariate_fit(X, y, is_covariate & (not taken_in) & (contender.label != "mean"))
-    if taken_in:
+    if taken_in and hasattr(model, "covariates"):
+        model.set_params(covariates=is_covariate)
+    elif taken_in:
         given = (
             1.0
             if model.penalty_factor is None

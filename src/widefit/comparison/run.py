@@ -15,7 +15,7 @@ from widefit.comparison.alerts import near_duplicates, table_alerts
 from widefit.comparison.clusters import correlated_clusters
 from widefit.comparison.domain import fit_domain
 from widefit.comparison.fitting import Contender, Fitted, Problem
-from widefit.comparison.model import Model
+from widefit.comparison.model import Model, can_be_saved
 from widefit.comparison.result import Comparison, feature_table, features_in_words
 from widefit.comparison.scores import Scorer, verdict
 from widefit.comparison.selection import select_clusters
@@ -25,7 +25,7 @@ from widefit.errors import InputError, counted, listing, suggestion
 from widefit.tables.dataset import FEWEST_ROWS, Dataset
 from widefit.workers import Workers, require_memory
 
-DEFAULT_METHODS = ("ridge", "lasso", "elastic_net", "forest")
+DEFAULT_METHODS = ("ridge", "lasso", "elastic_net", "forest", "additive", "auto")
 _COPIES_IN_A_WORKER = 5
 
 
@@ -70,7 +70,7 @@ def make_contenders(wanted: Any, settings: Settings, has_covariates: bool) -> li
         raise InputError(
             f"--final names {settings.final!r}, which is not among the methods. {suggestion(settings.final, found)}"
         )
-    if settings.final is not None and not hasattr(found[settings.final].estimator, "parts"):
+    if settings.final is not None and not can_be_saved(found[settings.final].estimator):
         raise InputError(f"{settings.final!r} cannot be saved as arrays. Choose one of widefit's own methods as final.")
     return list(found.values())
 
@@ -242,9 +242,7 @@ def run_comparison(
     words = verdict(scores, paired, baseline, data.target, scorer.half_width, test is not None) + features_in_words(
         features, tested
     )
-    savable = [
-        label for label in scores.sort_values("mse", kind="stable").method if hasattr(fits[label].model, "parts")
-    ]
+    savable = [label for label in scores.sort_values("mse", kind="stable").method if can_be_saved(fits[label].model)]
     final = settings.final if settings.final in savable else savable[0]
     model = _final_model(final, outcomes[final][0], problem, X, held_out, data.target, words)
     used = asdict(settings) | {

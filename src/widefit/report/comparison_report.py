@@ -1,10 +1,12 @@
 """The report of a comparison."""
 
 import platform
+from collections.abc import Callable, Sized
 from importlib.metadata import version
 from pathlib import Path
 
 import pandas as pd
+from matplotlib.figure import Figure
 
 from widefit import __version__
 from widefit.comparison.clusters import STRONG
@@ -14,6 +16,7 @@ from widefit.comparison.validation import TOP
 from widefit.errors import counted, listing
 from widefit.methods import chosen_parameters
 from widefit.report import comparison_figures as figures
+from widefit.report.additive_figures import plot_terms, shown_terms
 from widefit.report.page import embedded, number, write_page
 
 _HEADINGS = {"mse": "MSE", "mse_se": "SE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "n_selected": "features used", "fit_seconds": "seconds a fit", "cv_mse": "cross-validated MSE"}  # fmt: skip
@@ -90,11 +93,19 @@ def _methods_paragraph(result: Comparison) -> str:
 
 def write_comparison_report(result: Comparison, folder: Path) -> None:
     top = _top_table(result)
-    wanted = {
-        "scores": (figures.plot_scores, True),
-        "predictions": (figures.plot_predictions, True),
-        "features": (figures.plot_top_features, len(top)),
-        "against": (figures.plot_features_against_target, len(top)),
+    additive = next((model for model in result.estimators.values() if hasattr(model, "terms_")), None)
+    names = result.data.schema.names[result.model.encoder.source]
+    terms = pd.DataFrame() if additive is None else shown_terms(additive)
+    if len(terms):
+        terms = terms.assign(term=[" x ".join(names[list(features)]) for features in terms.features]).drop(
+            columns="features"
+        )
+    wanted: dict[str, tuple[Callable[[Comparison], Figure], Sized]] = {
+        "scores": (figures.plot_scores, result.scores),
+        "predictions": (figures.plot_predictions, result.scores),
+        "features": (figures.plot_top_features, top),
+        "against": (figures.plot_features_against_target, top),
+        "terms": (lambda _: plot_terms(additive, names=names), terms),
         "tuning": (figures.plot_tuning, figures.tuned_models(result, "cv_se_")),
         "paths": (figures.plot_paths, figures.tuned_models(result, "coef_path_")),
     }
@@ -107,7 +118,8 @@ def write_comparison_report(result: Comparison, folder: Path) -> None:
         top=top,
         tests=_tests(result),
         untested=[method for method in result.features.method.unique() if method not in result.settings["tested"]],
-        figures={"terms": None}
-        | {name: embedded(draw(result)) if applies else None for name, (draw, applies) in wanted.items()},  # type: ignore[operator]
+        terms=terms,
+        additive=additive is not None,
+        figures={name: embedded(draw(result)) if len(content) else None for name, (draw, content) in wanted.items()},
         methods=_methods_paragraph(result),
     )

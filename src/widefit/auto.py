@@ -1,0 +1,129 @@
+"""A blend of the library's models, weighted by how well each predicts held-out rows."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.optimize import nnls
+from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
+
+from widefit.additive.estimator import SparseAdditive
+from widefit.base import Array, Parts, Regressor, group_codes, one_of, seed_from, shares
+from widefit.errors import InputError, ParameterError
+from widefit.linear.elastic_net import ElasticNetCV, LassoCV
+from widefit.linear.ridge import RidgeCV
+from widefit.trees.forest import RandomForest
+from widefit.tuning import make_splits
+
+_MEMBERS = {
+    "ridge": RidgeCV(),
+    "lasso": LassoCV(),
+    "relaxed_lasso": LassoCV(relax=True),
+    "elastic_net": ElasticNetCV(),
+    "forest": RandomForest(importance="permutation"),
+    "additive": SparseAdditive(),
+}
+_RESAMPLES = 100
+_NEGLIGIBLE = 0.01
+_EFFORT_IN_FOLDS = 0.5
+
+
+def _convex_weights(errors: Array, rows: Array, units: Array, seed: int) -> Array:
+    """Non-negative weights with sum 1 that minimise the blend's squared error, averaged over reweightings of the rows.
+
+    On few rows the best weights are themselves noisy, and the average predicts better.
+    """
+    rng, scale, total = np.random.default_rng(seed), np.abs(errors).max() or 1.0, np.zeros(errors.shape[1])
+    for _ in range(_RESAMPLES):
+        weighted = errors / scale * np.sqrt(rows * rng.gamma(2.0, size=units.max() + 1)[units])[:, None]
+        weighted /= max(np.linalg.norm(weighted, axis=0).min(), 1e-12)
+        # The objective is homogeneous, so a soft constraint on the sum gives the right proportions.
+        total += shares(
+            nnls(np.vstack([weighted, np.ones(len(total))]), np.r_[np.zeros(len(errors)), 1.0], maxiter=1000)[0]
+        )
+    return shares(np.where(total >= _NEGLIGIBLE * total.sum(), total, 0))
+
+
+def _fitted(member: Any, X: Array, y: Array, weights: Array, groups: Array | None) -> Any:
+    extra = {} if groups is None or not has_fit_parameter(member, "groups") else {"groups": groups}
+    return member.fit(X, y, **extra, **({} if np.all(weights == 1) else {"sample_weight": weights}))
+
+
+class AutoRegressor(Regressor):
+    """Blends ridge, the lasso, the relaxed lasso, the elastic net, a forest and `SparseAdditive`.
+
+    `estimators` replaces that list: some of those names, (name, regressor) pairs, or a dict. After fitting, `weights_`
+    and `cv_mse_` are series by name, `estimators_` has the fitted members with any weight, and `feature_importances_`
+    is the weighted mean of theirs.
+    """
+
+    def __init__(self, estimators: Any = None, *, cv: Any = 5, standardize: bool = True, random_state: Any = 0) -> None:
+        self.estimators = estimators
+        self.cv = cv
+        self.standardize = standardize
+        self.random_state = random_state
+
+    def members(self, seed: int) -> dict[str, Any]:
+        """The unfitted models, by name."""
+        given, members = _MEMBERS.keys() if self.estimators is None else self.estimators, {}
+        for k, item in enumerate(given.items() if isinstance(given, Mapping) else given):
+            if isinstance(item, str):
+                member = clone(_MEMBERS[one_of("estimators", item, tuple(_MEMBERS))]).set_params(random_state=seed)
+                members[item] = (
+                    member.set_params(standardize=self.standardize) if hasattr(member, "standardize") else member
+                )
+            else:
+                name, member = item if isinstance(item, tuple | list) else (f"{type(item).__name__}_{k}", item)
+                members[name] = clone(member)
+        if not members:
+            raise ParameterError("estimators must name at least one model.")
+        return members
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, y, weights = self._training_data(X, y, sample_weight)
+        groups, seed = group_codes(groups, len(y)), seed_from(self.random_state)
+        units = np.arange(len(y)) if groups is None else groups
+        if (count := len(set(units[weights > 0]))) < 4:
+            raise InputError(f"A blend needs at least 4 samples in different groups, and got {count} sample(s).")
+        members, splits, fitted = self.members(seed), make_splits(self.cv, X, y, weights, groups, seed), {}
+        rows = np.concatenate([test for _, test in splits])
+        errors = np.empty((len(rows), len(members)))
+        for k, (name, member) in enumerate(members.items()):
+            if isinstance(member, RandomForest) and member.bootstrap and isinstance(self.cv, int):
+                fitted[name] = _fitted(member.set_params(oob_score=True), X, y, weights, groups)
+                errors[:, k] = np.nan_to_num(member.oob_prediction_[rows], nan=y.mean()) - y[rows]
+                continue
+            trial = (
+                clone(member).set_params(effort=max(0.2, member.effort * _EFFORT_IN_FOLDS))
+                if isinstance(member, SparseAdditive)
+                else member
+            )
+            held_out = [
+                _fitted(
+                    clone(trial), X[train], y[train], weights[train], None if groups is None else groups[train]
+                ).predict(X[test])
+                for train, test in splits
+            ]
+            errors[:, k] = np.concatenate(held_out).ravel() - y[rows]
+        self.cv_mse_ = pd.Series(np.average(errors**2, axis=0, weights=weights[rows]), list(members))
+        self.weights_ = pd.Series(_convex_weights(errors, weights[rows], units[rows], seed), list(members))
+        used = self.weights_[self.weights_ > 0]
+        self.estimators_ = {
+            name: fitted[name] if name in fitted else _fitted(members[name], X, y, weights, groups)
+            for name in used.index
+        }
+        importances = [
+            used[name] * getattr(model, "feature_importances_", np.zeros(X.shape[1]))
+            for name, model in self.estimators_.items()
+        ]
+        self.feature_importances_ = shares(np.sum(importances, axis=0))
+        return self
+
+    def parts(self) -> Parts:
+        return [
+            (float(self.weights_[name]) * share, part)
+            for name, model in self.estimators_.items()
+            for share, part in (model.parts() if isinstance(model, Regressor) else [(1.0, model)])
+        ]

@@ -1,7 +1,7 @@
 """How well SparseAdditive and AutoRegressor predict and select, with default settings.
 
-Usage: accuracy.py published REFERENCE_FOLDER | own development | own held-out | selection | dense | real DATA_FOLDER | noise
-`own` needs LightGBM.
+Usage: accuracy.py published REFERENCE_FOLDER | own development|held-out | selection | dense | noise
+    | real DATA_FOLDER. `own` needs LightGBM.
 """
 
 import sys
@@ -28,20 +28,33 @@ def published(folder):
     ]
     study = {"replicates": 50, "seed": 42, "generator": "legacy", "data": data, "methods": {"additive": {}}}
     results = widefit.run_study(study).results
-    best, lasso = (pd.read_csv(Path(folder) / name).groupby(KEYS).mse.min() for name in ("published.csv", "lasso_exact.csv"))
+    best, lasso = (
+        pd.read_csv(Path(folder) / name).groupby(KEYS).mse.min() for name in ("published.csv", "lasso_exact.csv")
+    )
     table = results.groupby(KEYS, sort=False)[["mse", "top5", "n_selected", "recall", "fit_seconds"]].mean()
-    table["reference"] = best.reindex(table.index).mask(table.index.get_level_values(0) == "linear", lasso.reindex(table.index))
+    table["reference"] = best.reindex(table.index).mask(
+        table.index.get_level_values(0) == "linear", lasso.reindex(table.index)
+    )
     table["false share"] = 1 - 5 * table.recall / table.n_selected
-    return table.assign(ratio=table.mse / table.reference, found=5 * table.recall).drop(columns=["recall", "n_selected"])
+    return table.assign(ratio=table.mse / table.reference, found=5 * table.recall).drop(
+        columns=["recall", "n_selected"]
+    )
 
 
 def own(half):
     """Targets: a third of the better of the tuned lasso and forest (geometric mean), and below tuned LightGBM."""
     boosting = {"estimator": "lightgbm:LGBMRegressor", "verbose": -1, "n_jobs": 1, "learning_rate": 0.1, "max_bin": 31}
     boosting["grid"] = {"num_leaves": [2, 4, 8], "n_estimators": [50, 200], "min_child_samples": [5, 15]}
-    methods = {"additive": {}, "lasso": {}, "forest": {"param_grid": widefit.RandomForestCV.DEFAULT_GRID}, "lightgbm": boosting}
+    methods = {
+        "additive": {},
+        "lasso": {},
+        "forest": {"param_grid": widefit.RandomForestCV.DEFAULT_GRID},
+        "lightgbm": boosting,
+    }
     names = own_signals.DEVELOPMENT if half == "development" else own_signals.HELD_OUT
-    results = widefit.run_study({"replicates": 10, "seed": 1, "data": list(map(own_signals.data_table, names)), "methods": methods}).results
+    results = widefit.run_study(
+        {"replicates": 10, "seed": 1, "data": list(map(own_signals.data_table, names)), "methods": methods}
+    ).results
     table = results.pivot_table("mse", "signal", "method", sort=False)
     table["to lasso or forest"] = table.additive / table[["lasso", "forest"]].min(axis=1)
     table["to lightgbm"] = table.additive / table.lightgbm
@@ -56,13 +69,23 @@ def _selection_run(task):
     y += 0 if "noise" in case else named_signal(case.split(",")[0], None, None)(X[:, :5])
     model = widefit.SparseAdditive().fit(X[:100], y[:100])
     low, high = model.predict_interval(X[100:]).T
-    return [{"case": case, "runs that select any": model.support_.any(), "coverage": np.mean((low <= y[100:]) & (y[100:] <= high))}]
+    return [
+        {
+            "case": case,
+            "runs that select any": model.support_.any(),
+            "coverage": np.mean((low <= y[100:]) & (y[100:] <= high)),
+        }
+    ]
 
 
 def selection():
     """Targets: nothing selected in 90% of pure-noise runs; 90% intervals that cover 85% to 95%."""
     runs = {"normal noise": 200, "heavy-tailed noise": 200, "linear": 40, "nonlinear": 40, "nonlinear, heavy tails": 40}
-    return gather(_selection_run, [(case, seed) for case, count in runs.items() for seed in range(count)]).groupby("case").mean()
+    return (
+        gather(_selection_run, [(case, seed) for case, count in runs.items() for seed in range(count)])
+        .groupby("case")
+        .mean()
+    )
 
 
 def _against_best(table):
@@ -76,15 +99,21 @@ def dense():
         {"n_features": 500, "n_informative": 500, "snr": 5.0, "correlation": [0.0, 0.9]},
         {"n_features": 200, "n_informative": 40, "snr": 5.0, "positions": "random"},
     ]
-    results = widefit.run_study({"replicates": 10, "data": data, "methods": {name: {} for name in [*SINGLE, "auto"]}}).results
-    return _against_best(results.pivot_table("mse", ["n_features", "n_informative", "correlation"], "method", sort=False))
+    results = widefit.run_study(
+        {"replicates": 10, "data": data, "methods": {name: {} for name in [*SINGLE, "auto"]}}
+    ).results
+    return _against_best(
+        results.pivot_table("mse", ["n_features", "n_informative", "correlation"], "method", sort=False)
+    )
 
 
 def real(folder):
     """Target: auto within 10% of the best single method."""
     files = {"riboflavin.csv.gz": "y", "eyedata.csv": "TRIM32", "plums.csv": "Brix", "Hitters.csv": "Salary"}
     scores = {
-        name: widefit.compare_file(Path(folder) / name, target, drop=["Firmness"] * (target == "Brix")).scores.set_index("method").mse
+        name: widefit.compare_file(Path(folder) / name, target, drop=["Firmness"] * (target == "Brix"))
+        .scores.set_index("method")
+        .mse
         for name, target in files.items()
     }
     return _against_best(pd.DataFrame(scores).T.rename_axis("data"))
@@ -96,12 +125,22 @@ def _noise_run(task):
     X, y, groups = rng.standard_normal((50, 5000)), rng.standard_normal(50), np.repeat(np.arange(50), copies)
     X = X[groups] + 0.05 * (copies > 1) * rng.standard_normal((len(groups), 5000))
     result = widefit.compare(X, y[groups], groups=groups if copies > 1 else None, repeats=1, seed=seed, jobs=1)
-    return [{"copies of each row": copies, **result.scores.set_index("method").r2, "said to beat the mean": "beats" in result.verdict}]
+    return [
+        {
+            "copies of each row": copies,
+            **result.scores.set_index("method").r2,
+            "said to beat the mean": "beats" in result.verdict,
+        }
+    ]
 
 
 def noise():
     """Target: a mean R2 of at most 0.02 for every method on pure noise."""
-    return gather(_noise_run, [(copies, seed) for copies in (1, 3) for seed in range(20)]).groupby("copies of each row").mean()
+    return (
+        gather(_noise_run, [(copies, seed) for copies in (1, 3) for seed in range(20)])
+        .groupby("copies of each row")
+        .mean()
+    )
 
 
 if __name__ == "__main__":

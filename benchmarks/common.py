@@ -1,5 +1,7 @@
 """What the benchmark scripts share."""
 
+import time
+
 import numpy as np
 import pandas as pd
 
@@ -19,3 +21,20 @@ def markdown(table: pd.DataFrame) -> str:
 def gather(function, tasks, jobs=None) -> pd.DataFrame:
     """The rows that function(task) returns, for every task, computed on all cores."""
     return pd.DataFrame([row for rows in Workers(jobs).run(function, list(tasks)) for row in rows])
+
+
+def timed(function, patience=1.0) -> tuple[float, object]:
+    """The best of up to seven runs, and the last result. A slow function runs once."""
+    times = []
+    while len(times) < 7 and sum(times) < patience:
+        start = time.perf_counter()
+        value = function()
+        times.append(time.perf_counter() - start)
+    return min(times), value
+
+
+def versus(job, shape, seconds, peers, target=np.nan, quality=np.nan, memory=np.nan) -> dict:
+    """A row of the speed table. `peers` maps each peer to its seconds."""
+    peer = min(peers, key=peers.get)
+    times = {"seconds": seconds, "peer": peer, "peer seconds": peers[peer], "ratio": peers[peer] / seconds}
+    return {"job": job, "shape": shape, **times, "target": float(target), "quality": quality, "memory": memory}

@@ -72,7 +72,8 @@ def redraw_study(out: str | Path) -> StudyResult:
     folder = Path(out)
     if not (folder / _STORE).is_file():
         raise InputError(
-            f"{folder} has no {_STORE}. Give the --out folder of `widefit study`; a comparison is redrawn by running it again."
+            f"{folder} has no {_STORE}. Give the --out folder of `widefit study`; "
+            "a comparison is redrawn by running it again."
         )
     with claimed(folder):
         with open_store(folder / _STORE) as store:
@@ -126,7 +127,7 @@ def _attach(samples: Samples, value: Any, role: str) -> list[str]:
             raise InputError(f"{role} has {len(table.names)} columns; it must have one.")
         # Separate data must not claim a feature that happens to have its name, unless it is that column.
         twin = samples.find(table.names[0])
-        if twin is not None and set(twin.table.column(twin.index)) != set(table.column(0)):
+        if twin is not None and set(twin.table.column(twin.position)) != set(table.column(0)):
             table.names[0] += f" ({role})"
     samples.add_by_position(table)
     return list(table.names)

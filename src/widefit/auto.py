@@ -13,12 +13,14 @@ from widefit.additive.estimator import SparseAdditive
 from widefit.base import Array, Parts, Regressor, group_codes, one_of, seed_from, shares
 from widefit.errors import InputError, ParameterError
 from widefit.linear.elastic_net import ElasticNetCV, LassoCV
-from widefit.linear.ridge import RidgeCV
+from widefit.linear.model import LinearRegressor
+from widefit.linear.ridge import AveragedRidge
 from widefit.trees.forest import RandomForest
 from widefit.tuning import make_splits
 
 _MEMBERS = {
-    "ridge": RidgeCV(),
+    "ridge": AveragedRidge(),
+    "flat_ridge": AveragedRidge(0.7),
     "lasso": LassoCV(),
     "relaxed_lasso": LassoCV(relax=True),
     "elastic_net": ElasticNetCV(),
@@ -27,6 +29,7 @@ _MEMBERS = {
 }
 _RESAMPLES = 100
 _NEGLIGIBLE = 0.01
+_FAR = 3.0
 _EFFORT_IN_FOLDS = 0.5
 
 
@@ -46,13 +49,31 @@ def _convex_weights(errors: Array, rows: Array, units: Array, seed: int) -> Arra
     return shares(np.where(total >= _NEGLIGIBLE * total.sum(), total, 0))
 
 
+def _blend_weights(errors: Array, rows: Array, units: Array, linear: Array, seed: int) -> Array:
+    """The linear members alone, unless the others lower the error by a tenth or by two standard errors.
+
+    Held-out rows say little about samples beyond the training range, where only a linear fit follows a trend.
+    """
+    # A row that every member misses by far says little about the others, and must not decide alone.
+    miss = np.abs(errors).mean(axis=1)
+    rows = rows / np.maximum(1, miss / (_FAR * np.median(miss) or np.inf)) ** 2
+    full = _convex_weights(errors, rows, units, seed)
+    if not linear.any() or not full[~linear].any():
+        return full
+    plain, scale = np.zeros(len(full)), np.abs(errors).max() or 1.0
+    plain[linear] = _convex_weights(errors[:, linear], rows, units, seed)
+    losses = [np.bincount(units, rows * (errors @ weights / scale) ** 2) for weights in (plain, full)]
+    gains = losses[0] - losses[1]
+    return full if gains.mean() > min(0.1 * losses[0].mean(), 2 * gains.std() / np.sqrt(len(gains))) else plain
+
+
 def _fitted(member: Any, X: Array, y: Array, weights: Array, groups: Array | None) -> Any:
     extra = {} if groups is None or not has_fit_parameter(member, "groups") else {"groups": groups}
     return member.fit(X, y, **extra, **({} if np.all(weights == 1) else {"sample_weight": weights}))
 
 
 class AutoRegressor(Regressor):
-    """Blends ridge, the lasso, the relaxed lasso, the elastic net, a forest and `SparseAdditive`.
+    """Blends the members "ridge", "flat_ridge", "lasso", "relaxed_lasso", "elastic_net", "forest" and "additive".
 
     `estimators` replaces that list: some of those names, (name, regressor) pairs, or a dict. After fitting, `weights_`
     and `cv_mse_` are series by name, `estimators_` has the fitted members with any weight, and `feature_importances_`
@@ -70,10 +91,9 @@ class AutoRegressor(Regressor):
         given, members = _MEMBERS.keys() if self.estimators is None else self.estimators, {}
         for k, item in enumerate(given.items() if isinstance(given, Mapping) else given):
             if isinstance(item, str):
-                member = clone(_MEMBERS[one_of("estimators", item, tuple(_MEMBERS))]).set_params(random_state=seed)
-                members[item] = (
-                    member.set_params(standardize=self.standardize) if hasattr(member, "standardize") else member
-                )
+                member = clone(_MEMBERS[one_of("estimators", item, tuple(_MEMBERS))])
+                shared = {"random_state": seed, "standardize": self.standardize}
+                members[item] = member.set_params(**{key: shared[key] for key in shared if hasattr(member, key)})
             else:
                 name, member = item if isinstance(item, tuple | list) else (f"{type(item).__name__}_{k}", item)
                 members[name] = clone(member)
@@ -108,7 +128,8 @@ class AutoRegressor(Regressor):
             ]
             errors[:, k] = np.concatenate(held_out).ravel() - y[rows]
         self.cv_mse_ = pd.Series(np.average(errors**2, axis=0, weights=weights[rows]), list(members))
-        self.weights_ = pd.Series(_convex_weights(errors, weights[rows], units[rows], seed), list(members))
+        linear = np.array([isinstance(member, LinearRegressor) for member in members.values()])
+        self.weights_ = pd.Series(_blend_weights(errors, weights[rows], units[rows], linear, seed), list(members))
         used = self.weights_[self.weights_ > 0]
         self.estimators_ = {
             name: fitted[name] if name in fitted else _fitted(members[name], X, y, weights, groups)

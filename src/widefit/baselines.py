@@ -122,9 +122,9 @@ class SVRCV(Regressor):
     def _solve(self, kernel: Array, y: Array, C: float) -> tuple[Array, float]:
         """The height at each training row and the intercept, in the target's units."""
         centre, spread, heights = y.mean(), y.std() or 1.0, np.zeros(len(y))
-        svr = SVR(kernel="precomputed", C=C, epsilon=real_number("epsilon", self.epsilon)).fit(
-            kernel, (y - centre) / spread
-        )
+        svr = SVR(kernel="precomputed", C=C, epsilon=real_number("epsilon", self.epsilon))
+        svr.random_state = 0  # Otherwise it draws a seed, which it never uses, from NumPy's global generator.
+        svr.fit(kernel, (y - centre) / spread)
         heights[svr.support_] = svr.dual_coef_[0] * spread
         return heights, centre + svr.intercept_[0] * spread
 

@@ -164,7 +164,8 @@ def predict(
         for note in [f"The model is {loaded.method}. {loaded.verdict}", *table.attrs["notes"]]:
             typer.echo(note, err=True)
         typer.echo(
-            f"Predicted {loaded.target} for {len(table):,} samples, {table.out_of_domain.sum():,} of them unlike the training data: {out}"
+            f"Predicted {loaded.target} for {len(table):,} samples, "
+            f"{table.out_of_domain.sum():,} of them unlike the training data: {out}"
         )
 
 

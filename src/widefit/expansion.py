@@ -30,7 +30,8 @@ def _applied(name: str, function: Callable[[Array], Array], X: Any) -> Array:
     if not np.isfinite(values).all():
         i, j = np.argwhere(~np.isfinite(values))[0]
         raise InputError(
-            f"{name} is not finite at {np.asarray(X)[i, j]}, in row {i} of column {getattr(X, 'columns', range(j + 1))[j]!r}."
+            f"{name} is not finite at {np.asarray(X)[i, j]}, "
+            f"in row {i} of column {getattr(X, 'columns', range(j + 1))[j]!r}."
         )
     return values
 

@@ -19,7 +19,7 @@ class Average:
         self._space, self._rng, self.count = space, rng, 0
         self.terms: dict[Any, dict[int, Array]] = {}  # for each term and model that has it: the mean and some draws
         self.groups, self.inclusions = Counter[tuple[int, ...]](), np.zeros(len(space.Z))
-        self.dense_models, self._pull = 0, np.zeros(len(space.target.y))
+        self.dense_models, self._dense_fit = 0, np.zeros(len(space.target.y))
         self.weights = np.zeros(len(space.target.y))
         self.noise: list[
             tuple[Array, Array]
@@ -35,10 +35,9 @@ class Average:
             start += len(term.basis)
         self.groups.update({tuple(sorted(term.features)) for term in chain.terms})
         self.inclusions[list({j for term in chain.terms for j in term.features})] += 1
-        self.dense_models, self._pull = (
-            self.dense_models + (background.dense > 0),
-            self._pull + background.dense * fit.pull,
-        )
+        kernel = self._space.target.kernels[background.dense.kernel]
+        self._dense_fit += background.dense.strength * (kernel @ fit.pull) @ kernel
+        self.dense_models += background.dense.strength > 0
         weights, freedom = background.weighting.root**2, background.freedom
         unknown = np.median(
             1 / np.maximum(background.precisions(), 1e-12) - 1 / weights
@@ -56,5 +55,6 @@ class Average:
         return np.vstack([table[:, 0].mean(axis=0), table[:, 1:].reshape(-1, table.shape[2])])
 
     def dense_slopes(self) -> Array:
-        F, Z = self._space.target.dense, self._space.Z
-        return Z @ ((F @ self._pull / (F**2).sum(axis=1)) @ F) / (len(Z) * self.count)
+        """The shortest slopes that give the dense part's fitted values."""
+        F, Z = self._space.target.kernels[0], self._space.Z
+        return Z @ ((F @ self._dense_fit / (F**2).sum(axis=1) ** 2) @ F) / (len(Z) * self.count)

@@ -30,7 +30,7 @@ def normal_scores(n: int) -> Array:
 
 
 def fit_scale(z: Array) -> Scale:
-    """The warp that looks most normal, if it is clearly better than none. Smooth, unlike ranks, so curves stay smooth."""
+    """The warp that looks most normal, if it is clearly better than none. Unlike ranks, it keeps curves smooth."""
     z, scores = np.sort(z), normal_scores(len(z))
     middle, spread = z[len(z) // 2], max(z[3 * len(z) // 4] - z[len(z) // 4], 1e-3)
     pivots, tightness = np.array([0.0]), np.array([1e-4])

@@ -14,7 +14,7 @@ from scipy.special import gammaln
 
 from widefit.additive import shapes
 from widefit.additive.axes import Axis, fit_scale
-from widefit.additive.likelihood import Background, Fit, Target, Weighting, dense_log_likelihoods
+from widefit.additive.likelihood import Background, Dense, Fit, Target, Weighting, dense_log_likelihoods
 from widefit.additive.noise import Noise, draw_noise, pick
 from widefit.additive.screening import Screen
 from widefit.additive.shapes import SHAPES
@@ -115,9 +115,10 @@ class Chain:
     def __init__(self, space: Space, rng: np.random.Generator) -> None:
         self.space, self.rng = space, rng
         self.noise = Noise(np.ones(len(space.target.y)), 0, 0.0)
-        self.background = Background(Weighting(space.target, self.noise.inflation), 0.0)
+        self.background = Background(Weighting(space.target, self.noise.inflation), Dense())
         self.terms, self._whitened, self._free_pairs = list[Term](), list[Array](), list[tuple[int, int]]()
-        self._screened_at, self._fit = np.zeros(len(space.target.y)), None
+        self._screened_at = np.zeros(len(space.target.y))
+        self._fit: Fit | None = None
         self.eagerness, self.steps = 0.0, 0
 
     def _scaled(self, term: Term) -> Array:
@@ -138,7 +139,7 @@ class Chain:
     def log_posterior(self) -> float:
         count = len(_features_of(self.terms))
         terms = sum(_shape_prior(t.shape, count) + self.space.size_prior[t.size] + 1 for t in self.terms)
-        dense = _DENSE_PRIOR[np.searchsorted(_DENSE, self.background.dense)]
+        dense = _DENSE_PRIOR[np.searchsorted(_DENSE, self.background.dense.strength)]
         return self.fit.log_likelihood + self.space.feature_prior(count) + terms + dense + self.noise.log_prior
 
     def _draw_term(self, spots: Iterable[Spot], leaving: Term | None = None) -> bool:
@@ -248,11 +249,11 @@ class Chain:
             self.terms, self._whitened, self._fit = kept
 
     def update_dense(self) -> None:
-        weighting = self.background.weighting
-        likelihoods = dense_log_likelihoods(
-            weighting, self._stacked([self._scaled(term) for term in self.terms]), _DENSE
-        )
-        self.background = Background(weighting, _DENSE[pick(likelihoods + _DENSE_PRIOR, self.rng)])
+        weighting, rows = self.background.weighting, self._stacked([self._scaled(term) for term in self.terms])
+        kernels = range(len(self.space.target.kernels))
+        odds = np.array([dense_log_likelihoods(weighting, kernel, rows, _DENSE) for kernel in kernels]) + _DENSE_PRIOR
+        kernel, k = np.unravel_index(pick(odds, self.rng), odds.shape)
+        self.background = Background(weighting, Dense(int(kernel), _DENSE[k]))
         self._rewhiten()
 
     def update_noise(self, shrinkages: Array = _SHRINKAGES) -> None:

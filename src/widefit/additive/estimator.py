@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from widefit.additive.averaging import Average
 from widefit.additive.axes import LINE_REACH, fit_scale
 from widefit.additive.chain import Space
-from widefit.additive.likelihood import Target, dense_directions
+from widefit.additive.likelihood import Target, dense_kernels
 from widefit.additive.search import sample_models
 from widefit.additive.shapes import SHAPES
 from widefit.additive.terms import Terms
@@ -78,7 +78,7 @@ class SparseAdditive(Regressor):
         if len(free) and spread > 1e-13 * np.abs(centred).max() and len(y) >= len(forced) + _FEWEST_ROWS:
             Z = Z if len(free) == len(Z) else Z[free]
             target = Target(
-                residuals / spread, _independence(residuals / spread, weights, groups), fixed, dense_directions(Z)
+                residuals / spread, _independence(residuals / spread, weights, groups), fixed, dense_kernels(Z)
             )
             with threadpool_limits(1 if len(y) < 500 else None):  # Threads only slow down small matrices.
                 space = Space(Z, target)
@@ -138,7 +138,7 @@ class SparseAdditive(Regressor):
     def _describe(self, X: Array, average: Average | None, free: Array, forced: Array, deviation: Array) -> None:
         model, names, values = self.model_, self._feature_names(), X[:, self.model_.columns]
         variance, inclusion = (model.slopes * deviation) ** 2, np.zeros(X.shape[1])
-        rows = [(names[j], "covariate", 1.0, np.sqrt(variance[j]), (int(j),)) for j in forced]
+        rows: list[Any] = [(names[j], "covariate", 1.0, np.sqrt(variance[j]), (int(j),)) for j in forced]
         if average is not None:
             inclusion[free] = average.inclusions / average.count
             for group, count in average.groups.items():

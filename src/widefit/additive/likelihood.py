@@ -15,20 +15,21 @@ from scipy.linalg.lapack import dpotrf
 from widefit.base import Array
 
 _MOST_DENSE_DIRECTIONS = 1200
+_DOMINANT = 20.0
 
 
 class Target(NamedTuple):
     y: Array
     power: Array  # how much of an independent observation each row is
     fixed: Array  # the intercept and the covariates, as rows
-    dense: Array  # rows F with F'F = K
+    kernels: list[Array]  # for each choice of K, orthogonal rows F with F'F = K
 
     @property
     def freedom(self) -> float:
         return max(float(self.power.sum()) - len(self.fixed), 1.0)
 
 
-def dense_directions(Z: Array) -> Array:
+def _principal_rows(Z: Array) -> Array:
     """Orthogonal rows F with F'F = Z'Z / p, or its leading part if Z is large both ways."""
     wide = len(Z) > Z.shape[1]
     gram = (Z.T @ Z if wide else Z @ Z.T) / len(Z)
@@ -38,17 +39,37 @@ def dense_directions(Z: Array) -> Array:
     return (vectors[:, kept] * np.sqrt(values[kept])).T if wide else vectors[:, kept].T @ Z / np.sqrt(len(Z))
 
 
+def dense_kernels(Z: Array) -> list[Array]:
+    """Ridge's kernel; and if a few directions dominate it, as in spectra, one that gives the faint ones more say."""
+    F = _principal_rows(Z)
+    lengths = np.linalg.norm(F, axis=1, keepdims=True)
+    if lengths.max() < _DOMINANT * np.median(lengths):
+        return [F]
+    flatter = F / lengths**0.75
+    return [F, flatter * np.linalg.norm(F) / np.linalg.norm(flatter)]
+
+
+class Dense(NamedTuple):
+    kernel: int = 0
+    strength: float = 0.0
+
+
 class Weighting:
     """The rows' weights, from the factors by which their noise variances are inflated."""
 
     def __init__(self, target: Target, inflation: Array) -> None:
         self.target, self.inflation, self.root = target, inflation, np.sqrt(target.power / inflation)
         self.fixed = orth((target.fixed * self.root).T, rcond=1e-9).T
+        self._spectra: dict[int, tuple[Array, Array]] = {}
 
-    @cached_property
-    def spectrum(self) -> tuple[Array, Array]:
+    def spectrum(self, kernel: int) -> tuple[Array, Array]:
+        if kernel not in self._spectra:
+            self._spectra[kernel] = self._decompose(kernel)
+        return self._spectra[kernel]
+
+    def _decompose(self, kernel: int) -> tuple[Array, Array]:
         """Eigenvalues and orthonormal rows of the weighted kernel, outside the fixed part."""
-        F = self.target.dense * self.root
+        F = self.target.kernels[kernel] * self.root
         F -= (F @ self.fixed.T) @ self.fixed
         values, vectors = eigh(F @ F.T, driver="evd", check_finite=False)
         kept = values > 1e-9 * max(values[-1], 1e-3)
@@ -56,12 +77,14 @@ class Weighting:
 
 
 class Background:
-    def __init__(self, weighting: Weighting, dense: float) -> None:
+    def __init__(self, weighting: Weighting, dense: Dense) -> None:
         self.weighting, self.dense, self.freedom = weighting, dense, weighting.target.freedom
-        values, vectors = weighting.spectrum if dense else (np.zeros(0), weighting.fixed[:0])
+        values, vectors = weighting.spectrum(dense.kernel) if dense.strength else (np.zeros(0), weighting.fixed[:0])
         self._basis = np.vstack([weighting.fixed, vectors])
-        self._shrink = np.r_[np.ones(len(weighting.fixed)), 1 - 1 / np.sqrt(1 + dense * values)]
-        self.log_determinant = np.log1p(dense * values).sum() + weighting.target.power @ np.log(weighting.inflation)
+        self._shrink = np.r_[np.ones(len(weighting.fixed)), 1 - 1 / np.sqrt(1 + dense.strength * values)]
+        self.log_determinant = np.log1p(dense.strength * values).sum() + weighting.target.power @ np.log(
+            weighting.inflation
+        )
         self.y = self.whiten(weighting.target.y)
 
     def _squeeze(self, rows: Array) -> Array:
@@ -132,10 +155,10 @@ class Fit:
         return -(np.log(widening).sum(axis=2) + self.background.freedom * np.log(np.maximum(left, 1e-12))) / 2
 
 
-def dense_log_likelihoods(weighting: Weighting, rows: Array, strengths: Array) -> Array:
+def dense_log_likelihoods(weighting: Weighting, kernel: int, rows: Array, strengths: Array) -> Array:
     """The log likelihood, up to a constant, at each strength of the dense part, given the terms' scaled bases."""
-    values, vectors = weighting.spectrum
-    both = Background(weighting, 0.0).whiten(np.vstack([rows, weighting.target.y]))
+    values, vectors = weighting.spectrum(kernel)
+    both = Background(weighting, Dense()).whiten(np.vstack([rows, weighting.target.y]))
     along = both @ vectors.T
     outside = both - along @ vectors
     base, out = outside @ outside.T + np.diag(np.r_[np.ones(len(rows)), 1e-24]), np.empty(len(strengths))

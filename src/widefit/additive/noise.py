@@ -1,6 +1,6 @@
 """Noise that may be heavy-tailed: each row's variance is inflated by a factor drawn from one of a few laws."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -24,14 +24,15 @@ class Noise(NamedTuple):
     log_prior: float  # less the log chance of this draw, so that the inflations are as good as integrated out
 
 
-def pick(log_weights: Array, rng: np.random.Generator, axis: int | None = None) -> Array:
+def pick(log_weights: Array, rng: np.random.Generator, axis: int | None = None) -> Any:
     return np.argmax(log_weights + rng.gumbel(size=log_weights.shape), axis=axis)
 
 
 def draw_noise(fit: Fit, rng: np.random.Generator, shrinkages: Array) -> Noise:
     """Judged by leave-one-out errors, so that a flexible term cannot hide an outlier by passing through it.
 
-    The law is drawn together with a factor on the noise variance, from `shrinkages`: heavier tails need a narrower core.
+    The law is drawn together with a factor on the noise variance, from `shrinkages`: heavier tails need a narrower
+    core.
     """
     weighting = fit.background.weighting
     power, precision = weighting.target.power, np.maximum(fit.precisions(), 1e-12 * weighting.root**2)

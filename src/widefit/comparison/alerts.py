@@ -60,19 +60,22 @@ def table_alerts(X: Array, y: Array, names: Array, is_number: Array, ids: Array)
     units, alerts = _unit_columns(X), []
     if len(copies := _copies_of_target(units, y)):
         alerts.append(
-            f"All but equal to the target (correlation {_ALL_BUT_EQUAL} or more): {listing(dict.fromkeys(names[copies]))}. If that is "
+            f"All but equal to the target (correlation {_ALL_BUT_EQUAL} or more): "
+            f"{listing(dict.fromkeys(names[copies]))}. If that is "
             "the target in another form, these scores mean nothing: leave it out with --drop."
         )
     numeric = slice(None) if is_number.all() else is_number
     if len(odd := _odd_columns(X[:, numeric], units[:, numeric], names[numeric])):
         alerts.append(
-            f"Unlike all the other columns: {listing(names[numeric][odd], 10)}. If that is a second response or a label rather "
+            f"Unlike all the other columns: {listing(names[numeric][odd], 10)}. "
+            "If that is a second response or a label rather "
             "than a feature, leave it out with --drop."
         )
     share = _unit_columns(y[:, None])[:, 0] ** 2
     if share.max() > max(0.3, 15 / len(y)):
         alerts.append(
-            f"The sample {ids[share.argmax()]!r} holds {share.max():.0%} of the target's variance, so the scores lean on it."
+            f"The sample {ids[share.argmax()]!r} holds {share.max():.0%} of the target's variance, "
+            "so the scores lean on it."
         )
     return alerts
 

@@ -30,7 +30,7 @@ class Domain(NamedTuple):
         return np.sqrt(np.column_stack([((along / self.spreads) ** 2).sum(axis=1), np.maximum(off, 1e-6)]))
 
     def outside(self, X: Array) -> Array:
-        return (self.distances(X) > self.limits).any(axis=1) | ((self.low > X) | (self.high < X)).any(axis=1)
+        return np.asarray(np.c_[self.distances(X) > self.limits, (self.low > X) | (self.high < X)].any(axis=1))
 
 
 def _shape(X: Array) -> Domain:

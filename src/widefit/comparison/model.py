@@ -58,7 +58,7 @@ class Model:
         return self.schema.names.tolist()
 
     def predict(self, X: Any) -> Array:
-        """Predictions for a frame, whose columns are matched by name, or for an array with `feature_names` as columns."""
+        """A frame's columns are matched by name; an array's must be in the order of `feature_names`."""
         return self._predict(self._samples(X), [])[0]
 
     def predict_table(self, X: Any, level: float = 0.9) -> pd.DataFrame:
@@ -93,7 +93,8 @@ class Model:
         rank = int(np.ceil((n + 1) * real_number("--level", level, 0.01, 1) - 1e-9))
         if rank > n:
             raise InputError(
-                f"{n} training rows cannot support --level {level:g}. The most is {np.floor(1000 * n / (n + 1)) / 1000}."
+                f"{n} training rows cannot support --level {level:g}. "
+                f"The most is {np.floor(1000 * n / (n + 1)) / 1000}."
             )
         return float(np.quantile(self.errors, (rank - 0.5) / n, method="hazen"))
 

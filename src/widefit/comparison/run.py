@@ -87,7 +87,8 @@ def _with_replicates_together(data: Dataset, X: Array, folds: int, alerts: list[
     found = f"{counted(int(apart.sum()), 'row')} are duplicates or near duplicates of other rows, such as {example}."
     if groups is None and data.folds is None and twins.max() >= max(folds, FEWEST_ROWS):
         alerts.append(
-            f"{found} They were treated as replicates and kept together in every split; --groups says which rows belong together."
+            f"{found} They were treated as replicates and kept together in every split; "
+            "--groups says which rows belong together."
         )
         return group_codes(twins, len(X))
     alerts.append(
@@ -103,7 +104,8 @@ def _prepare(data: Dataset, settings: Settings) -> tuple[Problem, Array, list[st
     measured = ~schema.is_covariate[encoder.source]
     if (~measured).sum() > len(X) // 2:
         raise InputError(
-            f"The covariates make {(~measured).sum()} columns, too many for {len(X)} rows. Use fewer, or fewer categories."
+            f"The covariates make {(~measured).sum()} columns, too many for {len(X)} rows. Use fewer, "
+            "or fewer categories."
         )
     raw = problem._replace(steps=()).encode()[1] if steps else X
     alerts = table_alerts(raw, data.y, schema.names[encoder.source], measured & (encoder.code < 0), data.ids)
@@ -158,7 +160,10 @@ def _overlap_alerts(data: Dataset, test: Dataset) -> list[str]:
     repeated = np.array([row.tobytes() in seen for row in test.values]) & (data.values.shape[1] >= 20)
     if data.groups is not None and test.groups is not None:
         repeated |= np.isin(test.groups, data.groups)
-    text = f"Test samples that repeat a training sample or share its group, which flatters the scores: {listing(test.ids[repeated])}."
+    text = (
+        "Test samples that repeat a training sample or share its group, which flatters the scores: "
+        f"{listing(test.ids[repeated])}."
+    )
     return [text] * bool(repeated.any())
 
 
@@ -243,7 +248,7 @@ def run_comparison(
         features, tested
     )
     savable = [label for label in scores.sort_values("mse", kind="stable").method if can_be_saved(fits[label].model)]
-    final = settings.final if settings.final in savable else savable[0]
+    final = next((label for label in savable if label == settings.final), savable[0])
     model = _final_model(final, outcomes[final][0], problem, X, held_out, data.target, words)
     used = asdict(settings) | {
         "folds": len(splits) // (splits[-1].repeat + 1),

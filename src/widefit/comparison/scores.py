@@ -92,7 +92,10 @@ def verdict(
             f"As far as these data can show, the methods predict {target} no better than {base}. The best of them, "
             f"{best.method}, has {figures} {where}, against an RMSE of {np.sqrt(base_mse):.3g} for {base}.{lead}"
         )
-    text = f"The best predictor of {target} is {best.method}, with {figures} {where}. It beats {base} (RMSE {np.sqrt(base_mse):.3g})."
+    text = (
+        f"The best predictor of {target} is {best.method}, with {figures} {where}. "
+        f"It beats {base} (RMSE {np.sqrt(base_mse):.3g})."
+    )
     rivals = list(ranked.method[1:])
     if close := [name for name in rivals if not beaten[name]]:
         text += f" Against {_joined(close)} it is too close to call."

@@ -57,7 +57,7 @@ def _halves(problem: Problem) -> list[Array]:
 
 
 def _penalised_choices(folds: list[Fold], mix: Mix, bar: float) -> list[Array]:
-    """Each fold's features where the penalty falls to `bar` times the residual's size, or a third of its rank is used."""
+    """Each fold's features once the penalty is `bar` times the residual's size, or they use a third of its rank."""
     top = max(largest_alpha(fold, mix) for fold in folds)
     choices, finished = [np.zeros(0, dtype=int)] * len(folds), set[int]()
     alphas, reached = top * 0.88 ** np.arange(1, 49), np.zeros(len(folds), dtype=int)

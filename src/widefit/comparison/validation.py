@@ -30,7 +30,8 @@ def outer_splits(
         if folds > units or units < 3:
             have = f"{units} {'rows' if groups is None else 'groups'}"
             raise InputError(
-                f"The data have {have}: too few for {folds} folds and tuning inside them. Lower --folds, to no less than 3."
+                f"The data have {have}: too few for {folds} folds and tuning inside them. Lower --folds, "
+                "to no less than 3."
             )
         draws = range(repeats if folds < units else 1)  # Leaving out one at a time has no other order.
         splits = [

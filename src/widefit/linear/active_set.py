@@ -43,10 +43,10 @@ class ActiveSet(NamedTuple):
     @classmethod
     def empty(cls, w1: Array, w2: Array, n: int, room: int, ridged: bool) -> "ActiveSet":
         gram = np.zeros((room, room) if ridged else (0, 0))
-        bookkeeping = np.zeros(1, np.int64), np.zeros(room, np.int64), np.arange(room), gram
-        return cls(
-            w1, w2, *np.zeros((3, len(w1))), *bookkeeping, np.zeros((room, room)), *np.zeros((2, room)), np.zeros(n)
-        )
+        effects, signs, gradient = np.zeros((3, len(w1)))
+        size, members, slots = np.zeros(1, np.int64), np.zeros(room, np.int64), np.arange(room)
+        factor, slope, step = np.zeros((room, room)), np.zeros(room), np.zeros(room)
+        return cls(w1, w2, effects, signs, gradient, size, members, slots, gram, factor, slope, step, np.zeros(n))
 
 
 @summing_helper

@@ -24,7 +24,7 @@ _MOST_BOUNDED = 150
 class _Tree(NamedTuple):
     """A row for each depth of the current branch."""
 
-    count: Array
+    width: Array
     next: Array  # the child to visit
     features: Array
     gram: Array
@@ -54,7 +54,7 @@ def _score_pairs(tree: _Tree, best: _Best, depth: int) -> None:
     """The subsets made of the fixed features, the next child's, and one later free feature."""
     j, gram, pull = tree.next[depth], tree.gram[depth], tree.pull[depth]
     rss = tree.rss[depth] - pull[j] ** 2 / gram[j, j]
-    for k in range(j + 1, tree.count[depth]):
+    for k in range(j + 1, tree.width[depth]):
         ratio = gram[j, k] / gram[j, j]
         room, left = gram[k, k] - ratio * gram[j, k], pull[k] - ratio * pull[j]
         if left * left > (rss - best.rss[depth + 2] + 1e-14) * room and room > DEPENDENT:
@@ -64,7 +64,7 @@ def _score_pairs(tree: _Tree, best: _Best, depth: int) -> None:
 @helper
 def _enter_child(tree: _Tree, depth: int, bounded: bool) -> None:
     j, child, order = tree.next[depth], depth + 1, tree.order
-    m = tree.count[depth] - j - 1
+    m = tree.width[depth] - j - 1
     gram, pull, inverse, effects = tree.gram[depth], tree.pull[depth], tree.inverse[depth], tree.effects[depth]
     for a in range(m):
         k, place = j + 1 + a, a
@@ -86,14 +86,14 @@ def _enter_child(tree: _Tree, depth: int, bounded: bool) -> None:
             if bounded:
                 tree.inverse[child, a, b] = inverse[low, high]
         tree.effects[child, a] = effects[k]
-    tree.count[child], tree.next[child], tree.bound[child] = m, 0, tree.bound[depth]
+    tree.width[child], tree.next[child], tree.bound[child] = m, 0, tree.bound[depth]
     tree.rss[child] = tree.rss[depth] - pull[j] ** 2 / gram[j, j]
 
 
 @helper
 def _pass_over(tree: _Tree, depth: int, bounded: bool) -> None:
     """Go on to the next child, under which this child's feature is left out."""
-    j, m, inverse, effects = tree.next[depth], tree.count[depth], tree.inverse[depth], tree.effects[depth]
+    j, m, inverse, effects = tree.next[depth], tree.width[depth], tree.inverse[depth], tree.effects[depth]
     tree.next[depth] = j + 1
     if bounded:
         tree.bound[depth] += effects[j] ** 2 / inverse[j, j]
@@ -109,7 +109,7 @@ def _explore(tree: _Tree, best: _Best, depth: int, bounded: bool, allowance: int
     """Search on from a depth for about `allowance` work. Returns the depth reached, -1 at the end, and the work."""
     work = 0
     while depth >= 0 and work < allowance:
-        j, m = tree.next[depth], tree.count[depth]
+        j, m = tree.next[depth], tree.width[depth]
         largest = min(len(best.rss) - 1, depth + m - j)
         while largest >= depth + 2 and best.rss[largest] <= tree.bound[depth]:
             largest -= 1

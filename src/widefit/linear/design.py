@@ -130,7 +130,7 @@ class Fold:
         explained = length <= 100 * _EPS
         self.columns = columns._replace(target=target * 0 if explained else target / length)
         self.target_scale = 1.0 if explained else length * size
-        self.rank_left = np.count_nonzero(weights) - len(columns.basis)
+        self.rank_left = int(np.count_nonzero(weights)) - len(columns.basis)
 
     @cached_property
     def usable(self) -> Array:

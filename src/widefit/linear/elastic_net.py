@@ -146,7 +146,7 @@ class _SparseLinearCV(_SparseLinear):
         design, stretches = folds[0].design, []
         errors, training = np.empty((len(tests), len(relaxations), len(alphas))), np.empty((len(tests), len(alphas)))
         reached, end = np.zeros(len(folds), dtype=int), len(alphas)
-        for k, stretch in walk_paths(folds, alphas, mix, top, relaxations.any(), self.n_jobs):
+        for k, stretch in walk_paths(folds, alphas, mix, top, bool(relaxations.any()), self.n_jobs):
             span, slowest = slice(reached[k], reached[k] + len(stretch.effects)), reached.min()
             reached[k] = span.stop
             if k == len(tests):

@@ -10,7 +10,7 @@ from widefit.errors import ParameterError
 from widefit.linear.design import Design, Fold
 from widefit.tuning import Curve
 
-_REFINED_POINTS = 21
+_REFINED_POINTS = 11
 
 
 class GridEdgeWarning(UserWarning):
@@ -69,4 +69,6 @@ def refined(alphas: Array, curve: Curve) -> Array:
     """The grid with evenly spaced points added between the neighbours of its best alpha."""
     best = curve.choose("min", last_of_equals=True)
     high, low = alphas[max(best - 1, 0)], alphas[min(best + 1, len(alphas) - 1)]
-    return checked_alphas(np.r_[alphas, np.linspace(low, high, _REFINED_POINTS)])
+    return checked_alphas(
+        np.r_[alphas, np.linspace(low, alphas[best], _REFINED_POINTS), np.linspace(alphas[best], high, _REFINED_POINTS)]
+    )

@@ -165,7 +165,7 @@ class OLS(LinearRegressor):
         )
 
     def predict_interval(self, X: Any, level: float = 0.95, kind: str = "prediction") -> Array:
-        """Lower and upper limits (rows x 2) for a new observation of weight 1, or with kind="confidence" for its mean."""
+        """Limits (rows x 2) for a new observation of weight 1, or with kind="confidence" for its mean."""
         inference, reach = self._inference(level)
         new = one_of("kind", kind, ("prediction", "confidence")) == "prediction"
         spread = 1 + (inference.directions(self._new_data(X)) ** 2).sum(axis=1) + new * inference.fold.weights.sum()

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from widefit.base import Array, group_codes, real_number, whole_number
+from widefit.base import Array, group_codes, real_number, shares, whole_number
 from widefit.linear.design import Design
 from widefit.linear.model import LinearRegressor, checked_alphas, refined
 from widefit.linear.spectrum import Spectrum
@@ -87,4 +87,25 @@ class RidgeCV(LinearRegressor):
             alphas = refined(alphas, score(alphas))
         chosen = self._choose_alpha(alphas, score(alphas), self.rule, given)
         self.coef_path_ = self._keep(spectrum.fold, spectrum.effects(alphas), chosen)
+        return self
+
+
+class AveragedRidge(LinearRegressor):
+    """Ridge fits averaged over alpha, each weighted by how well it predicts left-out rows: steadier on few rows.
+
+    `flattening` shrinks the faint directions of the features less than ridge does, which suits spectra.
+    """
+
+    def __init__(self, flattening: float = 0.0, *, standardize: bool = True) -> None:
+        self.flattening = flattening
+        self.standardize = standardize
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        X, design = self._design(X, y, sample_weight)
+        spectrum = Spectrum(design.whole(), real_number("flattening", self.flattening, 0, 1))
+        alphas = spectrum.default_alphas(60)
+        errors, weights = spectrum.left_out_errors(alphas, group_codes(groups, len(X)))
+        mean = Curve.from_errors(errors, weights).mean + np.finfo(float).tiny
+        credit = (mean.min() / mean) ** (len(errors) / 4)  # The root of a normal likelihood.
+        self._keep(spectrum.fold, shares(credit)[None] @ spectrum.effects(alphas))
         return self

@@ -14,7 +14,8 @@ _CELLS_IN_A_BLOCK = 2**20
 class Spectrum:
     """Minimises sum(w (y - Xb)^2) + alpha sum(factor b^2) on one fold. Alpha 0 gives the minimum-norm solution."""
 
-    def __init__(self, fold: Fold) -> None:
+    def __init__(self, fold: Fold, flattening: float = 0.0) -> None:
+        """`flattening`, from 0 to 1, moves the penalty from the faint directions of the features to the strong."""
         self.fold, columns = fold, fold.columns
         self._stretch = 1 / np.sqrt(fold.penalty_weights(2))
         self._rows = np.flatnonzero(fold.weights)
@@ -26,10 +27,11 @@ class Spectrum:
         else:
             self._block = columns.take(fold.usable)
             self._block *= self._stretch[fold.usable, None]
-            values, self._vectors = np.linalg.eigh(self._block @ self._block.T)
+            values, self._vectors = eigh(self._block @ self._block.T, driver="evd", check_finite=False)
             self._target = (self._block @ columns.target) @ self._vectors
         self._real = values > np.finfo(float).eps * max(len(values), 16) * values.max(initial=0)
         self._values = np.where(self._real, values, 0.0)
+        self._tilt = np.where(self._real, self._values / (values.max(initial=0) or 1.0), 1.0) ** flattening
 
     def _row_products(self) -> Array:
         """Inner products between all the standardised rows, held-out ones too."""
@@ -54,11 +56,11 @@ class Spectrum:
 
     def default_alphas(self, count: int) -> Array:
         """From where the fit is all but the mean to where it is all but unpenalised."""
-        values = self._values[self._real] if self._real.any() else np.ones(1)
+        values = (self._values / self._tilt)[self._real] if self._real.any() else np.ones(1)
         return np.geomspace(1e3 * values.max(), 1e-5 * values.min(), count) * self.fold.weights.sum()
 
     def _shifted(self, alphas: Array) -> Array:
-        return self._values + alphas[:, None] / self.fold.weights.sum()
+        return self._values + self._tilt * alphas[:, None] / self.fold.weights.sum()
 
     def _solve(self, alphas: Array) -> Array:
         return (self._target * self._real / np.where(self._real, self._shifted(alphas), 1.0)) @ self._vectors.T
@@ -90,7 +92,8 @@ class Spectrum:
         fold, rows = self.fold, self._rows
         target, shifted = fold.columns.target[rows], self._shifted(alphas + 1e-300)
         if self._wide:
-            U, keep = self._vectors, shifted.min(axis=1, keepdims=True, initial=np.inf) / shifted
+            U, stiffness = self._vectors, shifted / self._tilt
+            keep = stiffness.min(axis=1, keepdims=True, initial=np.inf) / stiffness
             residuals, spanned = (keep * self._target) @ U.T, None
         else:
             U = (self._block.T @ (self._vectors[:, self._real] / np.sqrt(self._values[self._real])))[rows]

@@ -20,17 +20,29 @@ _FIRST_LIMIT = 25
 _DIRECTIONS = {"forward": subset_search.forward, "backward": subset_search.backward, "both": subset_search.both_ways}
 
 
-def _row_count(fold: Fold) -> float:
-    """Whole-number weights count as repeated rows."""
-    return float(fold.weights.sum() if np.all(fold.weights % 1 == 0) else np.count_nonzero(fold.weights))
+def _observations(fold: Fold, groups: Array | None) -> float:
+    """How many independent rows the criteria may count on.
+
+    A group is one. Whole-number weights repeat rows. But in wide data equal rows are copies, not coincidences,
+    and counting them would reward fitting every one exactly.
+    """
+    kept, design = fold.weights > 0, fold.design
+    if groups is not None:
+        return len(np.unique(groups[kept]))
+    prints = (fold.columns.inverse * np.random.default_rng(0).standard_normal(len(design.Z))) @ design.Z
+    order = np.lexsort((prints[kept], design.y[kept]))
+    distinct = 1 + int(np.count_nonzero((np.diff(design.y[kept][order]) != 0) | (np.diff(prints[kept][order]) > 1e-9)))
+    if len(fold.usable) >= distinct - 1:
+        return distinct
+    return float(fold.weights.sum() if np.all(fold.weights % 1 == 0) else kept.sum())
 
 
-def _criteria(fold: Fold, fits: list[Fit]) -> dict[str, Array]:
+def _criteria(fold: Fold, fits: list[Fit], n: float) -> dict[str, Array]:
     """AIC and BIC are R's. EBIC adds the price of searching, and grows without limit as the residual freedom runs out.
 
     Without that last factor the best of very many large subsets fits noise well enough to win.
     """
-    n, p, forced = _row_count(fold), len(fold.usable), len(fold.columns.basis)
+    p, forced = len(fold.usable), len(fold.columns.basis)
     size, share = np.arange(len(fits)), np.array([fit.rss for fit in fits])
     deviance = n * (np.log(2 * np.pi * np.maximum(share, PERFECT)) + 2 * np.log(fold.target_scale) + 1)
     search = 2 * (gammaln(p + 1) - gammaln(size + 1) - gammaln(p - size + 1))
@@ -68,12 +80,12 @@ class _SubsetRegressor(LinearRegressor):
         path["cv"], self.cv_mean_, self.cv_se_ = curve.mean, curve.mean, curve.se
         return curve.choose(self.rule)
 
-    def _limits(self, fold: Fold) -> list[int]:
+    def _limits(self, fold: Fold, n: float) -> list[int]:
         """The largest size to search. By default it doubles for as long as the chosen size is near it."""
-        p, freedom = len(fold.usable), int(_row_count(fold)) - len(fold.columns.basis)
+        p, freedom = len(fold.usable), max(0, int(n) - len(fold.columns.basis))
         if self.size is not None:
             if whole_number("size", self.size, 0) > min(self.n_features_in_, fold.rank_left):
-                have = f"{counted(np.count_nonzero(fold.weights), 'sample')} and {self.n_features_in_} feature(s)"
+                have = f"{counted(int(np.count_nonzero(fold.weights)), 'sample')} and {self.n_features_in_} feature(s)"
                 raise InputError(f"size is {self.size}, which is more than {have} can support.")
             return [self.size]
         if self.max_size is not None:
@@ -81,16 +93,18 @@ class _SubsetRegressor(LinearRegressor):
         if p < freedom and (p <= _ALL_SIZES_UP_TO or getattr(self, "direction", "") == "backward"):
             return [p]
         ceiling = p if p < freedom else freedom // 2
-        return [*(limit for limit in _FIRST_LIMIT * 2 ** np.arange(20) if limit < ceiling), ceiling]
+        return [*(_FIRST_LIMIT << k for k in range(20) if _FIRST_LIMIT << k < ceiling), ceiling]
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, design = self._design(X, y, sample_weight)
         fold, seed, splits = design.whole(), seed_from(self.random_state), []
+        groups = group_codes(groups, len(X))
+        n = _observations(fold, groups)
         if one_of("criterion", self.criterion, ("aic", "bic", "ebic", "cv")) == "cv":
-            splits = make_splits(self.cv, X, design.y, design.weights, group_codes(groups, len(X)), seed)
-        for most in self._limits(fold):
-            fits = self._search(fold, int(most), seed, True)
-            path = _criteria(fold, fits)
+            splits = make_splits(self.cv, X, design.y, design.weights, groups, seed)
+        for most in self._limits(fold, n):
+            fits = self._search(fold, most, seed, True)
+            path = _criteria(fold, fits, n)
             self.size_ = self._choose(path, splits, fold, seed)
             if self.size_ < 0.8 * most:
                 break

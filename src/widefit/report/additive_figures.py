@@ -1,6 +1,5 @@
 """The curves and interactions of a fitted `SparseAdditive`, with their uncertainty."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def _band(ax: Axes, x: Array, versions: Array, level: float, colour: str) -> Any
     return ax.plot(x, versions[0], color=colour)[0]
 
 
-def plot_terms(model: Any, count: int = 9, level: float = 0.9, names: Sequence[str] | None = None) -> Figure:
+def plot_terms(model: Any, count: int = 9, level: float = 0.9, names: Any = None) -> Figure:
     """What each likely term adds to the prediction. An interaction is drawn at three values of its second feature.
 
     Its lines include the two features' own curves, for how an effect is divided between those is arbitrary.

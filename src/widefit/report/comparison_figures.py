@@ -14,7 +14,7 @@ _MANY_POINTS = 500
 
 
 def top_features(result: Comparison, count: int = 20) -> pd.DataFrame:
-    """The leading feature of each of the best clusters: selected ones first, then by stability and rank over the methods."""
+    """The leading feature of each of the best clusters: selected ones first, then by stability and rank."""
     table = result.features[result.features["rank"].notna()]
     table = table.assign(merit=1 / table["rank"].astype(float))
     best = table.groupby(["cluster", "method"])[["selected", "stability", "merit"]].max().groupby("cluster").sum()

@@ -8,18 +8,27 @@ from pathlib import Path
 import pandas as pd
 from matplotlib.figure import Figure
 
-from widefit import __version__
 from widefit.comparison.clusters import STRONG
 from widefit.comparison.result import Comparison
 from widefit.comparison.stability import SUBSAMPLES
 from widefit.comparison.validation import TOP
-from widefit.errors import counted, listing
+from widefit.errors import listing
 from widefit.methods import chosen_parameters
 from widefit.report import comparison_figures as figures
 from widefit.report.additive_figures import plot_terms, shown_terms
-from widefit.report.page import embedded, number, write_page
+from widefit.report.page import embedded, write_page
 
-_HEADINGS = {"mse": "MSE", "mse_se": "SE", "rmse": "RMSE", "mae": "MAE", "r2": "R²", "n_selected": "features used", "fit_seconds": "seconds a fit", "cv_mse": "cross-validated MSE"}  # fmt: skip
+_LIBRARIES = ("widefit", "numpy", "scipy", "scikit-learn", "numba")
+_HEADINGS = {
+    "mse": "MSE",
+    "mse_se": "SE",
+    "rmse": "RMSE",
+    "mae": "MAE",
+    "r2": "R²",
+    "n_selected": "features used",
+    "fit_seconds": "seconds a fit",
+    "cv_mse": "cross-validated MSE",
+}
 
 
 def _top_table(result: Comparison) -> pd.DataFrame:
@@ -54,43 +63,6 @@ def _tests(result: Comparison) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["method", "score", "must exceed", "shuffles", "clusters selected"])
 
 
-def _methods_paragraph(result: Comparison) -> str:
-    settings, schema = result.settings, result.data.schema
-    folds = "the user's folds" if result.data.folds is not None else "shuffled folds"
-    tuned = "; ".join(
-        f"{method} ({', '.join(f'{name} = {number(value)}' for name, value in chosen.items())})"
-        for method, model in result.estimators.items()
-        if (chosen := chosen_parameters(model))
-    )
-    libraries = ", ".join(f"{name} {version(name)}" for name in ("numpy", "scipy", "scikit-learn", "numba"))
-    sentences = {
-        f"The methods ({', '.join(result.scores.method)}) were compared by nested cross-validation on {settings['folds']} {folds} "
-        f"with {counted(settings['repeats'], 'repeat')}, the same splits for each.": True,
-        "Imputation, encoding, scaling and tuning were learned from each split's training rows only.": True,
-        "Features were not standardised.": not settings["standardize"],
-        f"Each sample was preprocessed by {', then '.join(settings['preprocess'])}.": bool(settings["preprocess"]),
-        "Rows of one group stayed together in outer folds, inner folds, bootstraps, subsamples and permutations.": settings[
-            "grouped"
-        ],
-        f"The covariates ({', '.join(schema.names[schema.is_covariate])}) were unpenalised in linear methods and regressed "
-        "out of the target for the others; permutations shuffled the residuals from them.": schema.is_covariate.any(),
-        "Scores are from the external test set, with each method refitted on all training rows.": settings["external"],
-        "Scores pool the held-out predictions; standard errors have the Nadeau-Bengio correction for overlapping training sets.": not settings[
-            "external"
-        ],
-        "Methods were compared by paired t-tests at the 5% level. The best of several scores is slightly optimistic.": True,
-        f"Features that correlate with a leading feature at {STRONG} or more formed its cluster.": True,
-        f"Stability is the selection frequency over {SUBSAMPLES} half-samples for sparse linear methods; for the others it is the "
-        f"share of outer fits that selected the cluster, or ranked it in their top {TOP}.": True,
-        "Selection compared each score with the maximum score under up to 99 permutations, at a family-wise level of 5%.": bool(
-            result.selections
-        ),
-        f"On all rows, tuning chose: {tuned}.": bool(tuned),
-        f"Seed {settings['seed']}; widefit {__version__}, Python {platform.python_version()}, {libraries}.": True,
-    }
-    return " ".join(sentence for sentence, applies in sentences.items() if applies)
-
-
 def write_comparison_report(result: Comparison, folder: Path) -> None:
     top = _top_table(result)
     additive = next((model for model in result.estimators.values() if hasattr(model, "terms_")), None)
@@ -121,5 +93,7 @@ def write_comparison_report(result: Comparison, folder: Path) -> None:
         terms=terms,
         additive=additive is not None,
         figures={name: embedded(draw(result)) if len(content) else None for name, (draw, content) in wanted.items()},
-        methods=_methods_paragraph(result),
+        constants={"strong": STRONG, "subsamples": SUBSAMPLES, "top": TOP},
+        tuned={method: chosen for method, model in result.estimators.items() if (chosen := chosen_parameters(model))},
+        versions={"Python": platform.python_version()} | {name: version(name) for name in _LIBRARIES},
     )

@@ -34,38 +34,52 @@ class _Section(NamedTuple):
 
 def _sections(result: StudyResult) -> dict[_Section, bool]:
     """Every kind of figure, and whether this study has the results for it."""
-    keys, fixed = varying_keys(result), result.results[result.results.method.isin(figures.fixed_methods(result))]
-    has = fixed.notna().any().to_dict()
+    keys, most_features = varying_keys(result), result.scenarios.n_features.max()
+    has = result.results[result.results.method.isin(figures.fixed_methods(result))].notna().any().to_dict()
+    sections: dict[_Section, bool] = {}
 
-    def boxes(metric: str, heading: str, meaning: str) -> dict[_Section, bool]:
-        useful = not metric.startswith("top") or result.scenarios.n_features.max() > int(metric[3:])
-        return {
-            _Section(metric, heading, partial(figures.plot_metric, metric=metric), f"{meaning} {_BOXES}"): has[metric]
-            and useful
-        }
+    def add(name: str, heading: str, draw: Callable[[StudyResult], Figure], caption: str, applies: bool) -> None:
+        sections[_Section(name, heading, draw, caption)] = applies
 
-    def trend(name: str, along: str, metric: str, heading: str, meaning: str = "") -> dict[_Section, bool]:
+    def boxes(metric: str, heading: str, meaning: str, useful: bool = True) -> None:
+        add(metric, heading, partial(figures.plot_metric, metric=metric), f"{meaning} {_BOXES}", has[metric] and useful)
+
+    def trend(name: str, along: str, metric: str, heading: str, meaning: str = "") -> None:
         draw = partial(figures.plot_trend, along=along, metric=metric)
-        return {_Section(name, heading, draw, f"{_BARS} {meaning}"): along in keys and has[metric]}
+        add(name, heading, draw, f"{_BARS} {meaning}", along in keys and has[metric])
 
+    boxes("mse", "Prediction error", "Mean squared error against noisy test targets.")
+    for k in (5, 10):
+        boxes(
+            f"top{k}", f"Top {k}", f"The share of the informative features in the {k} highest ranks.", most_features > k
+        )
+    boxes("fit_seconds", "Time", "Tuning and fitting on one thread, without compiling.")
+    trend("noise", "noise", "mse", "The effect of noise")
+    trend("snr", "snr", "mse", "The effect of the signal-to-noise ratio")
+    trend("order", "noise", "rank_agreement", "The order of the effects", "1 is the informative features' true order.")
+    trend("correlation", "correlation", "top5", "The effect of correlation")
     limits = "The dotted line is the noise; the dashed line adds what the best linear predictor cannot capture."
+    trend("learning", "n_train", "mse", "The effect of training size", limits)
+    spread, converges = "Means, with one standard deviation.", "n_train" in keys and has["intercept"]
+    add("convergence", "Coefficients and training size", figures.plot_convergence, spread, converges)
     truth = "The truth is each feature's share of the effect: for a linear signal, of the absolute coefficients."
-    sweeps, split = result.methods.swept.notna().any(), result.bias_variance
-    return {
-        **boxes("mse", "Prediction error", "Mean squared error against noisy test targets."),
-        **boxes("top5", "Top 5", "The share of the informative features among the five ranked highest."),
-        **boxes("top10", "Top 10", "The share of the informative features among the ten ranked highest."),
-        **boxes("fit_seconds", "Time", "Tuning and fitting on one thread, without compiling."),
-        **trend("noise", "noise", "mse", "The effect of noise"),
-        **trend("snr", "snr", "mse", "The effect of the signal-to-noise ratio"),
-        **trend("order", "noise", "rank_agreement", "The order of the effects", "1 is the true order of the informative features."),
-        **trend("correlation", "correlation", "top5", "The effect of correlation"),
-        **trend("learning", "n_train", "mse", "The effect of training size", limits),
-        _Section("convergence", "Coefficients and training size", figures.plot_convergence, "Means, with one standard deviation."): "n_train" in keys and has["intercept"],
-        _Section("importance", "Relative importance", figures.plot_importances, truth): has.get("importance_1", False) and result.scenarios.n_features.max() > 1,
-        _Section("bias-variance", "Bias and variance", figures.plot_bias_variance, "On a fixed test set, over fresh training sets."): len(split) > 0 and split.parameter.isna().any(),
-        _Section("sweeps", "Along a tuning parameter", figures.plot_sweeps, "Means over the replicates."): sweeps,
-    }  # fmt: skip
+    add(
+        "importance",
+        "Relative importance",
+        figures.plot_importances,
+        truth,
+        has.get("importance_1", False) and most_features > 1,
+    )
+    decomposed = len(result.bias_variance) > 0 and result.bias_variance.parameter.isna().any()
+    add("bias-variance", "Bias and variance", figures.plot_bias_variance, "On a fixed test set.", decomposed)
+    add(
+        "sweeps",
+        "Along a tuning parameter",
+        figures.plot_sweeps,
+        "Means over the replicates.",
+        result.methods.swept.notna().any(),
+    )
+    return sections
 
 
 def _draw(result: StudyResult, task: tuple[_Section, Path]) -> tuple[str, str]:
@@ -78,11 +92,15 @@ def _setup(result: StudyResult) -> str:
     shared = ", ".join(
         f"{key} = {number(scenarios[key].iloc[0])}" for key in scenarios if scenarios[key].nunique(dropna=False) == 1
     )
-    size = f"{counted(len(scenarios), 'scenario')}, {counted(result.replicates, 'replicate')} of each, from seed {result.seed}."
+    size = (
+        f"{counted(len(scenarios), 'scenario')}, {counted(result.replicates, 'replicate')} of each, "
+        f"from seed {result.seed}."
+    )
     cut = f" A figure shows at most {figures.MOST_PANELS} panels of {figures.MOST_LEVELS} scenarios." * (
         len(scenarios) > figures.MOST_LEVELS * 2
     )
-    return f"{size} Methods: {', '.join(result.methods.family.unique())}.{f' In every scenario, {shared}.' * bool(shared)}{cut}"
+    common = f" In every scenario, {shared}." * bool(shared)
+    return f"{size} Methods: {', '.join(result.methods.family.unique())}.{common}{cut}"
 
 
 def write_study_report(result: StudyResult, folder: Path, workers: Workers) -> None:

@@ -14,7 +14,7 @@ _SHAPES: dict[str, Callable[..., Array]] = {
     "f1": lambda a, b, c, d, e: sin(a) + b**2 + sin(c) + d**2 + sin(e),
     "f2": lambda a, b, c, d, e: arctan(a * b) + arctan(c * d) + arctan(e),
     "f3": lambda a, b, c, d, e: log(abs(sin(a) * b) + 1) + log(abs(sin(c) * d) + 1) + e,
-    "f4": lambda a, b, c, d, e: sum(x**2 * (x > 1) for x in (a, b, c, d, e)),  # type: ignore[dict-item]
+    "f4": lambda a, b, c, d, e: np.sum([x**2 * (x > 1) for x in (a, b, c, d, e)], axis=0),
     "f5": lambda a, b, c, d, e: sin(a) + log(abs(b) + 1) + c**2 + arctan(d) + exp(e),
     "f6": lambda a, b, c, d, e: a * b + sqrt(abs(c)) + log2(abs(d) + 1) + sin(e),
     "f7": lambda a, b, c, d, e: sin(log(abs(a * b) + 1)) + c * d + exp(sqrt(abs(e))),

@@ -44,7 +44,7 @@ class Dataset:
 def _target(samples: Samples, name: str, notes: list[str]) -> tuple[Array, Array]:
     """The samples that have a target, and its values."""
     column = samples.require(name, "--target")
-    table, j, kept = column.table, column.index, np.flatnonzero(column.present())
+    table, j, kept = column.table, column.position, np.flatnonzero(column.present())
     words = table.is_word[column.rows[kept], j]
     labels = pd.Series(table.column(j)[column.rows[kept]][words], dtype=object)
     if 2 * words.sum() > len(kept) and labels.str.match(r"\W*[^\W\d]").any():
@@ -60,11 +60,12 @@ def _labels(samples: Samples, name: str | None, option: str, kept: Array) -> Arr
     if name is None:
         return None
     column = samples.require(name, option)
-    written = np.where(column.rows >= 0, column.table.column(column.index)[column.rows], "")[kept]
+    written = np.where(column.rows >= 0, column.table.column(column.position)[column.rows], "")[kept]
     absent = ~column.present()[kept] & (np.char.lower(written.astype(str)) != "none")
     if absent.any():
         raise InputError(
-            f"{option} needs a label for every sample, and {column.name!r} has none for {listing(samples.ids[kept][absent])}."
+            f"{option} needs a label for every sample, "
+            f"and {column.name!r} has none for {listing(samples.ids[kept][absent])}."
         )
     return pd.Series(written).groupby([canonical(label) for label in written]).transform("first").to_numpy(dtype=object)
 
@@ -101,7 +102,8 @@ def _covariate_rows(column: Column, samples: Samples, kept: Array) -> Array:
     rows = column.rows[kept]
     if (rows < 0).any():
         raise InputError(
-            f"{column.table.source} has no row for {listing(samples.ids[kept][rows < 0])}, whose {column.name!r} is needed."
+            f"{column.table.source} has no row for {listing(samples.ids[kept][rows < 0])}, "
+            f"whose {column.name!r} is needed."
         )
     return rows
 
@@ -123,7 +125,7 @@ def select(samples: Samples, roles: Roles) -> Dataset:
         if column.name == target:
             raise InputError(f"The target {target!r} cannot also be a covariate.")
         part = take_features(
-            column.table, _covariate_rows(column, samples, kept), np.array([column.index]), True, notes
+            column.table, _covariate_rows(column, samples, kept), np.array([column.position]), True, notes
         )
         parts.append(part)
     names, is_text = (np.concatenate([part[k] for part in parts]) for k in (0, 1))

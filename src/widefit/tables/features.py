@@ -37,7 +37,7 @@ def require_numbers(table: Table, rows: Array, columns: Array, cure: str) -> Arr
     numbers = table.numbers[np.ix_(rows, columns)]
     bad = table.is_word[np.ix_(rows, columns)] | np.isinf(numbers)
     if bad.any():
-        i, j = np.unravel_index(bad.argmax(), bad.shape)
+        i, j = divmod(int(bad.argmax()), len(columns))
         others = f" {bad.sum() - 1:,} more cells are like it." if bad.sum() > 1 else ""
         comma = " Is its comma or point a decimal mark or thousands?" * bool(
             re.fullmatch(r"-?\d+[.,]\d{3}", table.column(columns[j])[rows[i]])
@@ -129,4 +129,4 @@ def find_features(table: Table, rows: Array, schema: Schema, wanted: Array, note
         i, j = np.nonzero(unseen)
         found = dict.fromkeys(names[is_text][j] + " = " + table.written(columns[is_text])[rows[i], j])
         notes.append(f"Treated as missing, because the training data did not have these categories: {listing(found)}.")
-    return values, unseen.any(axis=1)
+    return values, unseen.sum(axis=1) > 0

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import chain, islice
+from typing import Any
 
 import numpy as np
 
@@ -89,16 +90,10 @@ class Grid:
                 f"Left out {listing(self.header[used[annotation][1:]])}: text about the features, not samples.",
             ]
         names = self.text(np.arange(len(self.lines)), used[:1])[:, 0]
-        parts = (np.ascontiguousarray(part.T[samples]) for part in (self.numbers, self.is_word))
-        return Table(
-            self.source,
-            names,
-            *parts,
-            lambda js: self.text(js, samples).T,
-            self.header[samples],
-            "the header",
-            notes=notes,
-        )  # type: ignore[misc]
+        numbers, is_word = (np.ascontiguousarray(part.T[samples]) for part in (self.numbers, self.is_word))
+        table = Table(self.source, names, numbers, is_word, lambda js: self.text(js, samples).T, notes=notes)
+        table.ids, table.id_name = self.header[samples], "the header"
+        return table
 
 
 def _ragged(source: str, line: int, row: list[str], width: int) -> InputError:
@@ -125,7 +120,7 @@ def read_grid(source: str, rows: Iterable[Row], expected: Iterable[str], semicol
     if _reach(header) > width or len(header) < width:
         raise _ragged(source, line, header, width)
     notes = notes + [f"Skipped {counted(at, 'line')} above the header, which is line {line}."] * (at > 0)
-    chunks, pending, lines, footer = [], [], [], None
+    chunks, pending, lines, footer = list[Any](), list[str](), list[int](), None
     for line, row in body:
         if row[0].startswith("#") and _reach(row) < width - 1 and len(row) != width:
             continue

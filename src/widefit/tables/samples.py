@@ -17,15 +17,15 @@ _COLUMNS_TRIED_AS_IDS = 200
 
 class Column(NamedTuple):
     table: Table
-    index: int
+    position: int
     rows: Array  # the table's row for each sample, or -1
 
     @property
     def name(self) -> str:
-        return self.table.names[self.index]
+        return self.table.names[self.position]
 
     def present(self) -> Array:
-        cells = self.table.is_word[:, self.index] | ~np.isnan(self.table.numbers[:, self.index])
+        cells = self.table.is_word[:, self.position] | ~np.isnan(self.table.numbers[:, self.position])
         return (self.rows >= 0) & cells[self.rows]
 
 

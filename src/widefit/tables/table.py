@@ -93,9 +93,12 @@ class Table:
         return f"{self.source}, {row}{sample}, column {self.names[j]!r}, holds {self.column(j)[i]!r}"
 
 
+_spell_all: Any = np.frompyfunc(lambda value: spelled(value).strip(), 1, 1)
+
+
 def _written(frame: pd.DataFrame) -> Array:
     values = frame.to_numpy(dtype=object)
-    return np.frompyfunc(spelled, 1, 1)(np.where(pd.isna(values), None, values))
+    return _spell_all(np.where(pd.isna(values), None, values))
 
 
 def from_python(data: Any, source: str, prefix: str = "x") -> Table:
@@ -123,9 +126,7 @@ def from_python(data: Any, source: str, prefix: str = "x") -> Table:
         words |= np.array(others.dtypes == "category") & ~np.isnan(parsed)
         numbers[:, ~numeric], is_word[:, ~numeric] = np.where(words, np.nan, parsed), words
     names = np.array([str(name).strip() for name in data.columns], dtype=object)
-    table = Table(
-        source, names, numbers, is_word, lambda js: np.frompyfunc(str.strip, 1, 1)(_written(data.iloc[:, js]))
-    )
+    table = Table(source, names, numbers, is_word, lambda js: _written(data.iloc[:, js]))
     if not data.index.equals(pd.RangeIndex(len(data))):
         table.ids, table.id_name = _written(data.index.to_flat_index().to_frame())[:, 0], "the index"
     return table

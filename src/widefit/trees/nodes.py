@@ -96,7 +96,7 @@ def _add_predictions(trees: Trees, X: Array, at: Array, sums: Array) -> None:
 
 @kernel
 def add_cut_short(trees: Trees, X: Array, wanted: Array, stops: Array, path: Array, sums: Array) -> None:
-    """For each wanted (tree, row), add to sums[k, row] the prediction under the limits stops[k] = (depth, split size)."""
+    """For each wanted (tree, row), add to sums[k, row] the prediction under stops[k] = (depth, split size)."""
     for tree in range(len(trees.roots)):
         for i in range(len(X)):
             if not wanted[tree, i]:

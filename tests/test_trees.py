@@ -1,0 +1,185 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.tree import DecisionTreeRegressor
+
+import widefit as wf
+
+
+def best_gain(X, y, weights, min_leaf):
+    """The largest fall in the weighted sum of squares of any cut, or None."""
+    order = np.argsort(X, axis=0)
+    centred = y - np.average(y, weights=weights)
+    s, c = np.cumsum((weights * centred)[order], axis=0)[:-1], np.cumsum(weights[order], axis=0)[:-1]
+    size = np.arange(1, len(y))[:, None]
+    allowed = (np.diff(np.take_along_axis(X, order, 0), axis=0) > 0) & (size >= min_leaf) & (size <= len(y) - min_leaf)
+    return (s**2 * weights.sum() / (c * (weights.sum() - c)))[allowed].max() if allowed.any() else None
+
+
+FEATURES = {
+    "continuous": lambda rng, shape: rng.standard_normal(shape),
+    "genotypes": lambda rng, shape: rng.binomial(2, 0.2, shape) * 1.0,
+    "many zeros": lambda rng, shape: np.maximum(rng.standard_normal(shape), 0),
+    "correlated": lambda rng, shape: rng.standard_normal((shape[0], 1)) + 0.05 * rng.standard_normal(shape),
+}
+
+
+@given(
+    st.integers(0, 10**6),
+    st.sampled_from([(12, 3), (40, 70), (150, 40), (700, 19)]),
+    st.sampled_from(list(FEATURES)),
+    st.sampled_from([1, 2, 5]),
+    st.sampled_from(["whole", "large", "fractional"]),
+)
+def test_every_split_is_the_best_by_brute_force(seed, shape, kind, min_leaf, weighting):
+    rng = np.random.default_rng(seed)
+    X = FEATURES[kind](rng, shape)
+    y = (X[:, 0] + rng.standard_t(2, len(X))).round(seed % 4)
+    weights = (
+        rng.uniform(0.1, 3, len(X))
+        if weighting == "fractional"
+        else rng.choice([0, 1, 2, 500 if weighting == "large" else 3], len(X)) * 1.0
+    )
+    weights[0] = 1
+    trees = wf.RegressionTree(min_samples_leaf=min_leaf).fit(X, y, weights).trees_
+    pending = [(0, np.flatnonzero(weights))]
+    while pending:
+        node, rows = pending.pop()
+        assert (trees.size[node], trees.value[node]) == (
+            len(rows),
+            pytest.approx(np.average(y[rows], weights=weights[rows])),
+        )
+        best = best_gain(X[rows], y[rows], weights[rows], min_leaf)
+        if trees.child[node] == node:
+            assert best is None or np.ptp(y[rows]) == 0
+            continue
+        right = X[rows, trees.feature[node]] > trees.threshold[node]
+        assert best_gain(right[:, None] * 1.0, y[rows], weights[rows], min_leaf) == pytest.approx(
+            best, rel=1e-7, abs=1e-9
+        )
+        pending += [(trees.child[node], rows[~right]), (trees.child[node] + 1, rows[right])]
+
+
+@pytest.mark.parametrize(
+    ("n", "limits"),
+    [
+        (200, {"max_depth": 3}),
+        (200, {"min_samples_split": 0.2}),
+        (200, {"min_samples_leaf": 12}),
+        (200, {"min_impurity_decrease": 0.03}),
+        (70_000, {"max_depth": 4}),
+    ],
+)
+def test_parameters_mean_what_they_do_in_scikit_learn(n, limits, rng):
+    X = rng.standard_normal((n, 4)).astype(np.float32)
+    y = X[:, 0] ** 2 + X[:, 1] + rng.standard_normal(n)
+    ours, theirs = wf.RegressionTree(**limits).fit(X, y), DecisionTreeRegressor(**limits, random_state=0).fit(X, y)
+    assert_allclose(ours.predict(X), theirs.predict(X))
+    assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.03)
+
+
+def test_a_forest_is_as_accurate_as_scikit_learns(rng):
+    X = rng.standard_normal((600, 12))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] + 0.3 * rng.standard_normal(600)
+    ours = wf.RandomForest(300, oob_score=True).fit(X[:200], y[:200])
+    theirs = RandomForestRegressor(300, max_features=4, oob_score=True, random_state=0).fit(X[:200], y[:200])
+    assert (ours.score(X[200:], y[200:]), ours.oob_score_) == pytest.approx(
+        (theirs.score(X[200:], y[200:]), theirs.oob_score_), abs=0.02
+    )
+    assert_allclose(ours.feature_importances_, theirs.feature_importances_, atol=0.02)
+
+
+@pytest.mark.parametrize(
+    "values",
+    [[1.0, np.nextafter(1.0, 2)], [np.nextafter(1.0, 0), 1.0], [1.0, 1 + 1e-9], [-1e308, 1.7e308], [0.0, 5e-324]],
+)
+def test_any_two_different_values_split(values):
+    X = np.array(values)[:, None]
+    assert_array_equal(wf.RegressionTree().fit(X, [0, 1]).predict(X), [0, 1])
+
+
+def test_a_row_that_is_never_out_of_bag_has_no_prediction(wide):
+    predictions = wf.RandomForest(3, oob_score=True).fit(wide[0], wide[1] + 100).oob_prediction_
+    assert 0 < np.isnan(predictions).sum() < 25
+    assert np.nanmin(predictions) > 80
+
+
+def test_copies_of_a_column_are_equally_important(rng):
+    x = rng.standard_normal(60)
+    model = wf.RandomForest(2000, max_features=None).fit(np.c_[x, np.exp(x), -x], x + 0.1 * rng.standard_normal(60))
+    assert_allclose(model.feature_importances_, 1 / 3, atol=0.03)
+
+
+def test_the_search_goes_on_past_constant_features(rng):
+    X = np.c_[np.zeros((30, 50)), rng.standard_normal(30)]
+    assert_allclose(wf.RegressionTree(max_features=1).fit(X, X[:, -1]).predict(X), X[:, -1])
+
+
+@pytest.mark.parametrize("importance", ["permutation", "corrected"])
+def test_unbiased_importances_find_a_binary_signal_among_continuous_noise(importance, rng):
+    X = np.c_[rng.integers(2, size=300), rng.standard_normal((300, 10))]
+    y = 0.6 * X[:, 0] + rng.standard_normal(300)
+    assert wf.RandomForest(importance=importance).fit(X, y).feature_importances_[0] > 0.4
+    assert wf.RandomForest().fit(X, y).feature_importances_[0] < 0.12
+
+
+def test_groups_are_drawn_whole(rng):
+    groups = np.repeat(np.arange(30), 3)
+    X, y = rng.standard_normal((30, 50))[groups] + 0.01 * rng.standard_normal((90, 50)), rng.standard_normal(30)[groups]
+    forest = wf.RandomForest(oob_score=True)
+    assert forest.fit(X, y, groups=groups).oob_score_ < 0.2 < 0.7 < forest.fit(X, y).oob_score_
+
+
+def test_weights_are_bootstrap_probabilities():
+    model = wf.RandomForest(2000).fit(np.zeros((3, 1)), [0.0, 1.0, 100.0], sample_weight=[1, 3, 0])
+    assert model.predict([[0.0]])[0] == pytest.approx(0.75, abs=0.02)
+
+
+@pytest.mark.parametrize("importance", ["impurity", "permutation", "corrected"])
+def test_threads_change_nothing(importance, rng):
+    X = rng.standard_normal((400, 300))
+    one, two = (
+        wf.RandomForest(200, n_jobs=jobs, oob_score=True, importance=importance).fit(X, X[:, 0]) for jobs in (1, 2)
+    )
+    assert_array_equal(
+        np.r_[one.predict(X), one.oob_prediction_, one.importance_scores_],
+        np.r_[two.predict(X), two.oob_prediction_, two.importance_scores_],
+    )
+
+
+GRID = {
+    "n_estimators": [3, 8],
+    "max_depth": [None, 2, 4],
+    "min_samples_split": [2, 9],
+    "min_samples_leaf": [1, 3],
+    "max_features": ["sqrt", 1 / 3],
+}
+
+
+def test_shared_trees_give_the_scores_of_separate_fits(wide):
+    ours = wf.RandomForestCV(GRID, cv=KFold(3)).fit(*wide)
+    theirs = GridSearchCV(wf.RandomForest(), GRID, cv=KFold(3), scoring="neg_mean_squared_error").fit(*wide)
+    assert ours.cv_results_["params"] == theirs.cv_results_["params"]
+    assert_allclose(ours.cv_results_["mean_test_score"], theirs.cv_results_["mean_test_score"], rtol=1e-12)
+    assert ours.best_params_ == theirs.best_params_
+    assert_array_equal(ours.predict(wide[0]), theirs.predict(wide[0]))
+
+
+def test_out_of_bag_scores_are_those_of_separate_fits(wide):
+    results = wf.RandomForestCV(GRID).fit(*wide).cv_results_
+    separate = [
+        np.nanmean((wf.RandomForest(**params, oob_score=True).fit(*wide).oob_prediction_ - wide[1]) ** 2)
+        for params in results["params"]
+    ]
+    assert_allclose(-results["mean_test_score"], separate)
+
+
+def test_the_drawing_shows_the_splits(frame):
+    model = wf.RegressionTree(max_depth=2).fit(frame.drop(columns="y"), frame.y)
+    texts = [text.get_text() for text in wf.plots.plot_tree(model).axes[0].texts]
+    assert texts[-1].startswith(f"g0 ≤ {model.trees_.threshold[0]:.4g}")
+    assert sum("rows" in text for text in texts) == 7

@@ -24,6 +24,11 @@ def error(model, train, test):
     return np.mean((clone(model).fit(X[train], y[train]).predict(X[test]) - y[test]) ** 2)
 
 
-for method in (RidgeCV(np.geomspace(1e-3, 1e8, 100)), LassoCV(), ElasticNetCV(), RandomForestRegressor(500, max_features=1 / 3)):
+for method in (
+    RidgeCV(np.geomspace(1e-3, 1e8, 100)),
+    LassoCV(),
+    ElasticNetCV(),
+    RandomForestRegressor(500, max_features=1 / 3),
+):
     errors = Parallel(-1)(delayed(error)(make_pipeline(StandardScaler(), method), *split) for split in splits)
     print(type(method).__name__, np.mean(errors[:-1]))

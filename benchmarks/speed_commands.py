@@ -18,7 +18,10 @@ import widefit as wf
 PYTHON = [sys.executable, "-c"]
 WIDEFIT = [sys.executable, "-m", "widefit"]
 EMPTY_TYPER = "import typer; app = typer.Typer(rich_markup_mode=None); app.command()(lambda: None); app()"
-READ = "from widefit.tables.dataset import *; from widefit.tables.samples import *; select(read_samples(Path({!r}), None, False, None, None, ['y']), Roles('y'))"
+READ = (
+    "from widefit.tables.dataset import *; from widefit.tables.samples import *; select(read_samples(Path({!r}), "
+    "None, False, None, None, ['y']), Roles('y'))"
+)
 
 
 def run(*command):
@@ -58,9 +61,18 @@ def commands(folder):
             yield versus(f"read a CSV ({peak / 1e9:.2f} GB at most)", shape, ours, {"pandas.read_csv": peer}, target)
         table = Path(folder) / "riboflavin.csv.gz" if folder else table
         compare = [*WIDEFIT, "compare", table, "--target", "y", "--out", out]
-        peers = {"compare_with_sklearn.py": timed(partial(run, sys.executable, Path(__file__).with_name("compare_with_sklearn.py"), table))[0]}
-        for job, methods in (("four classic methods", ["--methods", "ridge,lasso,elastic_net,forest"]), ("default, with additive and auto", [])):
-            yield versus(f"widefit compare, {job}, two cores", "71x4088", timed(partial(run, *compare, *methods))[0], peers, 5)
+        peers = {
+            "compare_with_sklearn.py": timed(
+                partial(run, sys.executable, Path(__file__).with_name("compare_with_sklearn.py"), table)
+            )[0]
+        }
+        for job, methods in (
+            ("four classic methods", ["--methods", "ridge,lasso,elastic_net,forest"]),
+            ("default, with additive and auto", []),
+        ):
+            yield versus(
+                f"widefit compare, {job}, two cores", "71x4088", timed(partial(run, *compare, *methods))[0], peers, 5
+            )
         predict = timed(partial(run, *WIDEFIT, "predict", out / "model.npz", table, "--out", out / "p.csv"))[0]
         peer = timed(partial(run, *PYTHON, f"import pandas, sklearn.ensemble; pandas.read_csv({str(table)!r})"))[0]
         yield versus("widefit predict", "71x4088", predict, {"import scikit-learn and read": peer})

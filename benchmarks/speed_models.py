@@ -63,7 +63,9 @@ def in_r(job, settings, **arrays):
 
 
 def fit_time(model, X, y):
-    clone(model).set_params(**({"cv": 2} if hasattr(model, "cv") and model.cv is not None else {})).fit(X[:40, :40].copy(), y[:40])
+    clone(model).set_params(**({"cv": 2} if hasattr(model, "cv") and model.cv is not None else {})).fit(
+        X[:40, :40].copy(), y[:40]
+    )
     return timed(lambda: model.fit(X, y))[0]
 
 
@@ -84,7 +86,10 @@ def forest(shape):
         peers["intelex"] = partial(RandomForestRegressor, n_jobs=1)
     for name, features in (("sqrt", int(X.shape[1] ** 0.5)), ("p/3", X.shape[1] // 3)):
         trees = int(np.clip(4e7 / (len(X) * features), 10, 100 if len(X) > 5000 else 500))
-        models = {peer: make(trees, max_features=features, random_state=0) for peer, make in {"ours": wf.RandomForest, **peers}.items()}
+        models = {
+            peer: make(trees, max_features=features, random_state=0)
+            for peer, make in {"ours": wf.RandomForest, **peers}.items()
+        }
         fits = {peer: fit_time(model, X, y) for peer, model in models.items()}
         predictions = {peer: timed(partial(model.predict, X_test)) for peer, model in models.items()}
         errors = {peer: np.mean((predicted - y_test) ** 2) for peer, (_, predicted) in predictions.items()}
@@ -92,12 +97,16 @@ def forest(shape):
         if found := in_r("ranger", [trees, features], X=X, y=y, X_test=X_test, y_test=y_test):
             fits["ranger"], predicts["ranger"], errors["ranger"] = found[:3]
         quality, used = errors.pop("ours") / np.mean(list(errors.values())), memory(models["ours"], X, y)
-        yield versus(f"forest fit, {name}, {trees} trees", shape, fits.pop("ours"), fits, 6 if is_wide(X) else 2, quality, used)
+        yield versus(
+            f"forest fit, {name}, {trees} trees", shape, fits.pop("ours"), fits, 6 if is_wide(X) else 2, quality, used
+        )
         yield versus(f"forest predict, {name}", shape, predicts.pop("ours"), predicts, 3 if is_wide(X) else 2)
 
 
 def lasso(shape):
-    """100 alphas down to a hundredth of the largest. The target has unit variance, so they are also glmnet's lambdas."""
+    """100 alphas down to a hundredth of the largest. The target has unit variance, so they are also glmnet's
+    lambdas.
+    """
     X, y, *_ = data(shape)
     folds, spread = np.arange(len(y)) % 5, X.std(axis=0)
     top = np.abs((y - y.mean()) @ X / np.where(spread > 0, spread, np.inf)).max() / len(y)
@@ -138,12 +147,26 @@ def ridge(shape):
     X, y, *_ = data(shape)
     alphas, folds = np.geomspace(1e-4, 1e4, 30), KFold(5)
     model, peer = wf.RidgeCV(alphas), make_pipeline(StandardScaler(), linear_model.RidgeCV(alphas))
-    yield versus("RidgeCV, leave-one-out", shape, fit_time(model, X, y), {"scikit-learn": fit_time(peer, X, y)}, 1, memory=memory(model, X, y))
+    yield versus(
+        "RidgeCV, leave-one-out",
+        shape,
+        fit_time(model, X, y),
+        {"scikit-learn": fit_time(peer, X, y)},
+        1,
+        memory=memory(model, X, y),
+    )
     # Each alpha costs GridSearchCV the same, so on large data a tenth of the grid is timed.
     share = 10 if X.size > 4e6 else 1
-    search = GridSearchCV(make_pipeline(StandardScaler(), linear_model.Ridge()), {"ridge__alpha": alphas[::share]}, cv=folds, refit=False)
-    model, peers = wf.RidgeCV(alphas, cv=folds), {"GridSearchCV" + ", 3 alphas x 10" * (share > 1): share * fit_time(search, X, y)}
-    yield versus("RidgeCV, 5-fold", shape, fit_time(model, X, y), peers, 20 if is_wide(X) else 10, memory=memory(model, X, y))
+    search = GridSearchCV(
+        make_pipeline(StandardScaler(), linear_model.Ridge()), {"ridge__alpha": alphas[::share]}, cv=folds, refit=False
+    )
+    model, peers = (
+        wf.RidgeCV(alphas, cv=folds),
+        {"GridSearchCV" + ", 3 alphas x 10" * (share > 1): share * fit_time(search, X, y)},
+    )
+    yield versus(
+        "RidgeCV, 5-fold", shape, fit_time(model, X, y), peers, 20 if is_wide(X) else 10, memory=memory(model, X, y)
+    )
 
 
 def grid(_):
@@ -152,7 +175,9 @@ def grid(_):
     settings = {"n_estimators": [100, 200, 300, 400, 500], "max_depth": [None, 10, 20], "min_samples_split": [2, 5]}
     settings |= {"min_samples_leaf": [1, 2, 4], "max_features": ["sqrt", "log2", 1, 500 // 3]}
     ours = wf.RandomForestCV(settings, cv=KFold(5))
-    theirs = GridSearchCV(ensemble.RandomForestRegressor(random_state=0), settings, cv=KFold(5), scoring="neg_mean_squared_error")
+    theirs = GridSearchCV(
+        ensemble.RandomForestRegressor(random_state=0), settings, cv=KFold(5), scoring="neg_mean_squared_error"
+    )
     seconds, peers = fit_time(ours, X, y), {"GridSearchCV": timed(lambda: theirs.fit(X, y))[0]}
     yield versus("forest grid, 360 settings", "100x500", seconds, peers, 200, ours.best_score_ / theirs.best_score_)
 
@@ -161,7 +186,14 @@ def subsets(_):
     X, y, *_ = data("200x40")
     model = wf.BestSubset()
     if found := in_r("leaps", [], X=X, y=y):
-        yield versus("BestSubset, exact", "200x40", fit_time(model, X, y), {"leaps": found[0]}, 2, model.path_.rss[1:].sum() / found[1])
+        yield versus(
+            "BestSubset, exact",
+            "200x40",
+            fit_time(model, X, y),
+            {"leaps": found[0]},
+            2,
+            model.path_.rss[1:].sum() / found[1],
+        )
     if not find_spec("abess"):
         return
     from abess import LinearRegression
@@ -170,26 +202,62 @@ def subsets(_):
     for seed in range(10):
         X, y, *_ = data("100x5000", seed)
         for k, (criterion, cv) in enumerate((("ebic", 1), ("cv", 5))):
-            model, peer = wf.BestSubset(max_size=20, criterion=criterion), LinearRegression(support_size=range(21), cv=cv, thread=1)
+            model, peer = (
+                wf.BestSubset(max_size=20, criterion=criterion),
+                LinearRegression(support_size=range(21), cv=cv, thread=1),
+            )
             seconds[k] += [timed(partial(fitter.fit, X, y), 0.1)[0] for fitter in (model, peer)]
-        rss += model.path_.rss[1:], [np.sum((LinearRegression(support_size=[size]).fit(X, y).predict(X) - y) ** 2) for size in range(1, 21)]
+        rss += (
+            model.path_.rss[1:],
+            [np.sum((LinearRegression(support_size=[size]).fit(X, y).predict(X) - y) ** 2) for size in range(1, 21)],
+        )
     for job, (ours, theirs) in zip(("one path", "5-fold"), seconds / 10):
-        yield versus(f"BestSubset, sizes 0 to 20, {job}", "100x5000", ours, {"abess": theirs}, 2, (rss[0] / rss[1]).max())
+        yield versus(
+            f"BestSubset, sizes 0 to 20, {job}", "100x5000", ours, {"abess": theirs}, 2, (rss[0] / rss[1]).max()
+        )
 
 
 def others(_):
     def tuned(peer, settings):
-        return GridSearchCV(make_pipeline(StandardScaler(), peer), {f"{type(peer).__name__.lower()}__{k}": v for k, v in settings.items()})
+        return GridSearchCV(
+            make_pipeline(StandardScaler(), peer),
+            {f"{type(peer).__name__.lower()}__{k}": v for k, v in settings.items()},
+        )
 
     forest, line = ensemble.RandomForestRegressor(100, max_features=1 / 3), linear_model.LinearRegression()
     for shape, model, name, peer, target in (
         ("100x5000", wf.SparseAdditive(), "scikit-learn forest, 100 trees", forest, 1),
-        ("100x5000", wf.AutoRegressor(), "scikit-learn forest, 500 trees", clone(forest).set_params(n_estimators=500), np.nan),
+        (
+            "100x5000",
+            wf.AutoRegressor(),
+            "scikit-learn forest, 500 trees",
+            clone(forest).set_params(n_estimators=500),
+            np.nan,
+        ),
         ("100x5000", wf.RegressionTree(), "scikit-learn", tree.DecisionTreeRegressor(), np.nan),
         ("20000x100", wf.OLS(), "scikit-learn", line, np.nan),
-        ("200x40", wf.Stepwise(10, criterion="cv"), "scikit-learn", SequentialFeatureSelector(line, n_features_to_select=10), np.nan),
+        (
+            "200x40",
+            wf.Stepwise(10, criterion="cv"),
+            "scikit-learn",
+            SequentialFeatureSelector(line, n_features_to_select=10),
+            np.nan,
+        ),
         ("100x5000", wf.PLSCV(), "GridSearchCV", tuned(PLSRegression(), {"n_components": range(1, 21)}), np.nan),
-        ("100x5000", wf.SVRCV(), "GridSearchCV", tuned(svm.SVR(), {"C": [0.3, 3, 30, 300], "gamma": [2e-6, 2e-5, 2e-4]}), np.nan),
+        (
+            "100x5000",
+            wf.SVRCV(),
+            "GridSearchCV",
+            tuned(svm.SVR(), {"C": [0.3, 3, 30, 300], "gamma": [2e-6, 2e-5, 2e-4]}),
+            np.nan,
+        ),
     ):
         X, y, *_ = data(shape)
-        yield versus(type(model).__name__, shape, fit_time(model, X, y), {name: timed(partial(peer.fit, X, y))[0]}, target, memory=memory(model, X, y))
+        yield versus(
+            type(model).__name__,
+            shape,
+            fit_time(model, X, y),
+            {name: timed(partial(peer.fit, X, y))[0]},
+            target,
+            memory=memory(model, X, y),
+        )

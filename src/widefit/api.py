@@ -9,7 +9,7 @@ from widefit.comparison.result import Comparison
 from widefit.comparison.run import Settings, run_comparison
 from widefit.console import Messenger
 from widefit.errors import InputError
-from widefit.files import claimed
+from widefit.files import claimed, refuse_to_overwrite
 from widefit.study.plan import make_plan
 from widefit.study.runner import run_plan
 from widefit.study.spec import Study, read_study
@@ -56,6 +56,8 @@ def run_study(
     `scheduler` is a Dask client or address; without one, `jobs` processes are used, by default one for each core.
     """
     messenger, folder = Messenger(verbose), None if out is None else Path(out)
+    if folder and (folder / "model.npz").exists():
+        raise InputError(f"{folder} holds a comparison, whose report this would replace. Choose another --out.")
     with messenger.announcing_compilation():
         plan = make_plan(*read_study(study), replicates, _names(methods), where or {})
     with claimed(folder) if folder else nullcontext(), open_workers(jobs, scheduler) as workers:
@@ -101,6 +103,8 @@ def _compare(
     messenger, folder = Messenger(verbose), None if out is None else Path(out)
     for note in data.notes + ([] if test is None else test.notes):
         messenger.say(note)
+    if folder and (folder / _STORE).exists():
+        raise InputError(f"{folder} holds a study, whose report this would replace. Choose another --out.")
     settings = Settings(folds, repeats, seed, _names(preprocess), standardize, final)
     with claimed(folder) if folder else nullcontext():
         with open_workers(jobs, scheduler) as workers, messenger.announcing_compilation():
@@ -190,6 +194,8 @@ def compare_file(
             Path(path), None if samples is None else Path(samples), transpose, id_column, sheet, roles.named
         )
 
+    if options.get("out") is not None:
+        refuse_to_overwrite([Path(options["out"]) / f"{name}.csv" for name in Comparison.TABLES], [data, samples, test])
     training = select(read(data, sheet), roles)
     return _compare(
         training, None if test is None else select_like(read(test, None), training, training.target, groups), **options

@@ -152,11 +152,10 @@ def predict(
     """Predict new samples with a saved model."""
     with _mistakes_as_messages():
         from widefit.comparison.model import load_model
-        from widefit.files import write_csv
+        from widefit.files import refuse_to_overwrite, write_csv
         from widefit.tables.samples import read_samples
 
-        if out.exists() and any(path and path.exists() and out.samefile(path) for path in (model, data, samples)):
-            raise InputError(f"--out would overwrite {out}, which is an input. Choose another name.")
+        refuse_to_overwrite([out], [model, data, samples])
         loaded = load_model(model)
         named = [loaded.target, *loaded.schema.names[loaded.schema.is_covariate], *loaded.feature_names[:2]]
         table = loaded.predict_table(read_samples(data, samples, transpose, id_column, sheet, named), level)

@@ -15,6 +15,12 @@ def _cannot_write(path: Path, error: OSError) -> InputError:
     return InputError(f"Cannot write to {path}: {error.strerror or error}. Free some space, or choose another --out.")
 
 
+def refuse_to_overwrite(outputs: list[Path], inputs: list[str | Path | None]) -> None:
+    for path in outputs:
+        if path.exists() and any(given and Path(given).exists() and path.samefile(given) for given in inputs):
+            raise InputError(f"The results would overwrite {path}, which is an input. Choose another --out.")
+
+
 @contextmanager
 def claimed(folder: Path) -> Iterator[None]:
     """Create the output folder and keep other runs out of it. The claim ends with the process, however that ends."""

@@ -74,6 +74,8 @@ class Space:
         if (values[0] if shape.ordered else max(values)) < shape.least_values:
             return None
         settings = np.zeros((1, 2)) if shape.choices is None else shape.choices(a, b, rng, current)
+        if not len(settings):
+            return None
         bases = shape.basis(a, b, settings)
         bases = bases - bases.sum(axis=2, keepdims=True) / bases.shape[2]
         norms = np.sqrt(np.einsum("mdn,mdn->m", bases, bases) / bases.shape[2])

@@ -16,6 +16,7 @@ from widefit.additive.axes import Axis
 from widefit.base import Array
 
 _MOST_CUTS = 48
+_FEWEST_ON_A_SIDE = 5
 
 
 @cache
@@ -65,7 +66,7 @@ def _hinge(a: Axis, cuts: Array) -> Array:
 
 def _gate(a: Axis, b: Axis, cuts: Array) -> Array:
     above = _above(a, cuts)
-    return np.stack([above, above * b.z, (1 - above) * b.z], axis=1)
+    return np.stack([above, above * b.line, (1 - above) * b.line], axis=1)
 
 
 def _corner(a: Axis, b: Axis, settings: Array) -> Array:
@@ -73,9 +74,14 @@ def _corner(a: Axis, b: Axis, settings: Array) -> Array:
     return np.stack([one, other, 2 * one * other], axis=1)
 
 
-def _crease(a: Axis, b: Axis, settings: Array) -> Array:
-    across = a.z * settings[:, :1] + b.z - settings[:, 1:]
-    return np.stack(np.broadcast_arrays(np.abs(across), a.z, b.z), axis=1)
+def _across(a: Axis, b: Axis, settings: Array) -> Array:
+    return a.line * settings[:, :1] + b.line - settings[:, 1:]
+
+
+def _well_divided(settings: Array, offsets: Array) -> Array:
+    """A bend with hardly any rows on one side is a line on the training rows, and a guess beyond them."""
+    above = np.count_nonzero(offsets > 0, axis=1)
+    return settings[np.minimum(above, offsets.shape[1] - above) >= _FEWEST_ON_A_SIDE]
 
 
 def midpoints(a: Axis) -> Array:
@@ -123,10 +129,16 @@ def _two_cuts(a: Axis, b: Axis, rng: np.random.Generator, now: Any) -> Array:
     )
 
 
+def _knots(a: Axis, b: Any, rng: np.random.Generator, now: Any) -> Array:
+    settings = _cuts(12)(a, b, rng, now)
+    return _well_divided(settings, a.line - settings[:, :1])
+
+
 def _creases(a: Axis, b: Axis, rng: np.random.Generator, now: Any) -> Array:
-    if now is None:
-        return _pairs(np.repeat([-1, 1], 5), np.tile(np.linspace(-1.4, 1.4, 5), 2))
-    return np.array(now) + np.vstack([[0, 0], rng.normal(size=(15, 2)) * np.geomspace(0.01, 0.5, 15)[:, None]])
+    settings = _pairs(np.repeat([-1, 1], 5), np.tile(np.linspace(-1.4, 1.4, 5), 2))
+    if now is not None:
+        settings = now + np.vstack([[0, 0], rng.normal(size=(15, 2)) * np.geomspace(0.01, 0.5, 15)[:, None]])
+    return _well_divided(settings, _across(a, b, settings))
 
 
 class Shape(NamedTuple):
@@ -148,9 +160,9 @@ SHAPES = [
     Shape("curve", 1, 0.1, lambda a, b, s: np.vstack([0.2 * a.line, a.table(_smooth, 1.0, 11)])[None]),
     Shape("curve", 1, 0.04, lambda a, b, s: a.table(_cosines, 24, 1.6)[None]),
     Shape("curve", 1, 0.06, lambda a, b, s: _wave(a, s[:, 0]), _frequencies, 18, least_values=12),
-    Shape("curve", 1, 0.08, lambda a, b, s: _hinge(a, s[:, 0]), _cuts(12), 12),
+    Shape("curve", 1, 0.08, lambda a, b, s: _hinge(a, s[:, 0]), _knots, 12),
     Shape("step", 1, 0.1, lambda a, b, s: _above(a, s[:, 0])[:, None], _cuts(_MOST_CUTS), _MOST_CUTS, least_values=3),
-    Shape("interaction", 2, 0.12, lambda a, b, s: (a.z * b.z)[None, None], least_values=2),
+    Shape("interaction", 2, 0.12, lambda a, b, s: (a.line * b.line)[None, None], least_values=2),
     Shape(
         "interaction",
         2,
@@ -165,7 +177,7 @@ SHAPES = [
     Shape("interaction", 2, 0.02, lambda a, b, s: a.table(_smooth, 1.0, 9)[None] * b.z, ordered=True),
     Shape("interaction", 2, 0.02, lambda a, b, s: _gate(a, b, s[:, 0]), _cuts(12), 24, least_values=3, ordered=True),
     Shape("interaction", 2, 0.02, _corner, _two_cuts, 200, least_values=3),
-    Shape("interaction", 2, 0.02, _crease, _creases, 30),
+    Shape("interaction", 2, 0.03, lambda a, b, s: np.abs(_across(a, b, s))[:, None], _creases, 30),
     Shape("curve", 1, 0.01, lambda a, b, s: a.table(_cosines, 64, 1.0)[None], least_values=300),
 ]
 LINE, PARABOLA, GENTLE, SMOOTH, ROUGH, WAVE, HINGE, STEP = range(8)

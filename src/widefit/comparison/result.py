@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ class Comparison:
     `estimators` holds each method refitted on all rows, as encoded columns; `alerts` are doubts about the data.
     """
 
+    TABLES: ClassVar = ("scores", "paired", "features", "predictions")
+
     scores: pd.DataFrame
     paired: pd.DataFrame
     features: pd.DataFrame
@@ -43,7 +45,7 @@ class Comparison:
         return {label: fitted.model for label, fitted in self.fits.items()}
 
     def write_tables(self, folder: Path) -> None:
-        for name in ("scores", "paired", "features", "predictions"):
+        for name in self.TABLES:
             write_csv(getattr(self, name), folder / f"{name}.csv")
         self.model.save(folder / "model.npz")
 

@@ -35,7 +35,7 @@ class Spectrum:
 
     def _row_products(self) -> Array:
         """Inner products between all the standardised rows, held-out ones too."""
-        fold, (p, n) = self.fold, self.fold.design.Z.shape
+        fold, p, n = self.fold, len(self.fold.mean), len(self.fold.weights)
         products, scale = np.zeros((n, n)), fold.columns.inverse * self._stretch
         for part in blocks(p, max(n, _CELLS_IN_A_BLOCK // n)):
             block = fold.design.Z[part] - fold.mean[part, None]

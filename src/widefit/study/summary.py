@@ -128,11 +128,9 @@ def read_result(store: Store) -> StudyResult:
     scenarios["noise"] = scenarios["noise"].astype(float).fillna(table.groupby("scenario")["noise"].mean())
 
     def keyed(part: pd.DataFrame) -> pd.DataFrame:
-        return (
-            scenarios.join(part.set_index("scenario"), how="right").rename_axis("scenario")
-            if len(part)
-            else part.drop(columns="scenario", errors="ignore")
-        )
+        if "scenario" not in part:
+            return part
+        return scenarios.join(part.set_index("scenario"), how="right").rename_axis("scenario")
 
     table = table.sort_values(["scenario", "replicate"], kind="stable")
     return StudyResult(

@@ -179,7 +179,7 @@ def test_relaxed_lasso_is_least_squares_on_the_lassos_features(wide):
 @pytest.mark.parametrize("tuned", [wf.RidgeCV, wf.LassoCV])
 def test_refining_finds_a_better_alpha_between_the_grid_points(tuned, rng):
     X = rng.standard_normal((40, 25))
-    y, grid = X[:, :5].sum(axis=1) + rng.standard_normal(40), np.geomspace(1e-3, 1e3, 5)
+    y, grid = X[:, :5].sum(axis=1) + rng.standard_normal(40), np.geomspace(1e-3, 1e3, 6)
     assert tuned(grid, refine=True).fit(X, y).cv_mean_.min() < tuned(grid).fit(X, y).cv_mean_.min()
 
 

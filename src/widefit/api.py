@@ -92,7 +92,7 @@ def _compare(
     final: str | None = None,
     preprocess: Sequence[str] = (),
     standardize: bool = True,
-    folds: int = 5,
+    folds: int | None = None,
     repeats: int = 3,
     seed: int = 0,
     jobs: int | None = None,

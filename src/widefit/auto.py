@@ -30,6 +30,7 @@ _MEMBERS = {
 _RESAMPLES = 100
 _NEGLIGIBLE = 0.01
 _FAR = 3.0
+_CLEAR_GAIN = 0.15
 _EFFORT_IN_FOLDS = 0.5
 
 
@@ -46,25 +47,32 @@ def _convex_weights(errors: Array, rows: Array, units: Array, seed: int) -> Arra
         total += shares(
             nnls(np.vstack([weighted, np.ones(len(total))]), np.r_[np.zeros(len(errors)), 1.0], maxiter=1000)[0]
         )
-    return shares(np.where(total >= _NEGLIGIBLE * total.sum(), total, 0))
+    return shares(total)
 
 
-def _blend_weights(errors: Array, rows: Array, units: Array, linear: Array, seed: int) -> Array:
-    """The linear members alone, unless the others lower the error by a tenth or by two standard errors.
+def _tier(member: Any) -> int:
+    """How much a member risks on samples unlike the training rows, which held-out rows say little about."""
+    if isinstance(member, AveragedRidge) and member.flattening == 0:
+        return 0
+    return 1 if isinstance(member, LinearRegressor) else 2
 
-    Held-out rows say little about samples beyond the training range, where only a linear fit follows a trend.
-    """
+
+def _blend_weights(errors: Array, rows: Array, units: Array, tiers: Array, seed: int) -> Array:
+    """Tier by tier: a blend that adds the next tier takes over in full if it is clearly better, and else in part."""
     # A row that every member misses by far says little about the others, and must not decide alone.
-    miss = np.abs(errors).mean(axis=1)
+    miss, scale, blend = np.abs(errors).mean(axis=1), np.abs(errors).max() or 1.0, np.zeros(len(tiers))
     rows = rows / np.maximum(1, miss / (_FAR * np.median(miss) or np.inf)) ** 2
-    full = _convex_weights(errors, rows, units, seed)
-    if not linear.any() or not full[~linear].any():
-        return full
-    plain, scale = np.zeros(len(full)), np.abs(errors).max() or 1.0
-    plain[linear] = _convex_weights(errors[:, linear], rows, units, seed)
-    losses = [np.bincount(units, rows * (errors @ weights / scale) ** 2) for weights in (plain, full)]
-    gains = losses[0] - losses[1]
-    return full if gains.mean() > min(0.1 * losses[0].mean(), 2 * gains.std() / np.sqrt(len(gains))) else plain
+    for tier in np.unique(tiers):
+        wider = np.zeros(len(tiers))
+        wider[tiers <= tier] = _convex_weights(errors[:, tiers <= tier], rows, units, seed)
+        before, after = (np.bincount(units, rows * (errors @ weights / scale) ** 2) for weights in (blend, wider))
+        gain, clear = (
+            (before - after).mean(),
+            min(_CLEAR_GAIN * before.mean(), 3 * (before - after).std() / np.sqrt(len(after))),
+        )
+        share = 1.0 if gain >= clear or not blend.any() else max(0.0, 2 * gain / clear - 1)
+        blend += share * (wider - blend)
+    return shares(np.where(blend >= _NEGLIGIBLE, blend, 0))
 
 
 def _fitted(member: Any, X: Array, y: Array, weights: Array, groups: Array | None) -> Any:
@@ -128,8 +136,8 @@ class AutoRegressor(Regressor):
             ]
             errors[:, k] = np.concatenate(held_out).ravel() - y[rows]
         self.cv_mse_ = pd.Series(np.average(errors**2, axis=0, weights=weights[rows]), list(members))
-        linear = np.array([isinstance(member, LinearRegressor) for member in members.values()])
-        self.weights_ = pd.Series(_blend_weights(errors, weights[rows], units[rows], linear, seed), list(members))
+        tiers = np.array([_tier(member) for member in members.values()])
+        self.weights_ = pd.Series(_blend_weights(errors, weights[rows], units[rows], tiers, seed), list(members))
         used = self.weights_[self.weights_ > 0]
         self.estimators_ = {
             name: fitted[name] if name in fitted else _fitted(members[name], X, y, weights, groups)

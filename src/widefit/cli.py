@@ -96,7 +96,9 @@ def compare(
         list[str] | None, _names("What to compare; by default ridge, lasso, elastic_net, forest, additive, auto.")
     ] = None,
     final: Annotated[str | None, Option(metavar="METHOD", help="What to save; by default the lowest MSE.")] = None,
-    folds: Annotated[int, Option(metavar="K", help="Outer folds.")] = 5,
+    folds: Annotated[
+        int | None, Option(metavar="K", help="Outer folds; by default 5, or one for each group if fewer.")
+    ] = None,
     repeats: Annotated[int, Option(metavar="R", help="Repeats of the cross-validation.")] = 3,
     seed: Annotated[int, Option(metavar="S", help="The seed of every random choice.")] = 0,
     jobs: Jobs = None,

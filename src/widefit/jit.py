@@ -23,7 +23,6 @@ def _decorator(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., A
 kernel = _decorator(_nrt=False)
 # Sums may be reordered, which lets them use vector instructions.
 summing_kernel = _decorator(_nrt=False, fastmath=_REORDER)
-allocating_kernel = _decorator(_nrt=True, fastmath=_REORDER)
 # A helper is called from kernels only. Leaving out its Python entry point halves the time to compile it.
 helper = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
 summing_helper = njit(

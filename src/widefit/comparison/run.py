@@ -31,7 +31,7 @@ _COPIES_IN_A_WORKER = 5
 
 @dataclass(frozen=True)
 class Settings:
-    folds: int = 5
+    folds: int | None = None
     repeats: int = 3
     seed: int = 0
     preprocess: Sequence[str] = ()
@@ -109,7 +109,7 @@ def _prepare(data: Dataset, settings: Settings) -> tuple[Problem, Array, list[st
         )
     raw = problem._replace(steps=()).encode()[1] if steps else X
     alerts = table_alerts(raw, data.y, schema.names[encoder.source], measured & (encoder.code < 0), data.ids)
-    groups = _with_replicates_together(data, raw[:, : measured.sum()], settings.folds, alerts)
+    groups = _with_replicates_together(data, raw[:, : measured.sum()], settings.folds or 0, alerts)
     single = measured & (np.bincount(encoder.source)[encoder.source] == 1)
     columns, leaders = encoder.source[single], np.arange(len(schema.names))
     if len(columns):
@@ -214,7 +214,8 @@ def run_comparison(
 ) -> Comparison:
     baseline = "covariates" if data.schema.is_covariate.any() else "mean"
     contenders = make_contenders(wanted, settings, baseline == "covariates")
-    folds, repeats = whole_number("--folds", settings.folds, 2), whole_number("--repeats", settings.repeats, 1)
+    folds = None if settings.folds is None else whole_number("--folds", settings.folds, 2)
+    repeats = whole_number("--repeats", settings.repeats, 1)
     require_memory(
         data.values.nbytes * _COPIES_IN_A_WORKER * (workers.count if workers.client is None else 1), "This comparison"
     )

@@ -22,11 +22,12 @@ class Outer(NamedTuple):
 
 
 def outer_splits(
-    problem: Problem, folds: int, repeats: int, labels: Array | None, group_names: Array | None
+    problem: Problem, folds: int | None, repeats: int, labels: Array | None, group_names: Array | None
 ) -> list[Outer]:
     n, groups = len(problem.y), problem.groups
     if labels is None:
         units = n if groups is None else groups.max() + 1
+        folds = folds or min(5, max(units, 3))
         if folds > units or units < 3:
             have = f"{units} {'rows' if groups is None else 'groups'}"
             raise InputError(

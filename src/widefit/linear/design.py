@@ -8,6 +8,7 @@ import numpy as np
 from widefit.base import Array
 from widefit.errors import InputError
 from widefit.jit import kernel, summing_kernel
+from widefit.threads import blocks
 
 _EPS = float(np.finfo(np.float64).eps)
 _TILE = 32
@@ -35,6 +36,17 @@ def _moments(Z: Array, weights: Array, mean: Array, deviation: Array) -> None:
             for i in range(len(w)):
                 variance += w[i] * (column[i] - centre) * (column[i] - centre)
             mean[fold, j], deviation[fold, j] = centre, np.sqrt(variance)
+
+
+def _weighted_products(Z: Array, weights: Array) -> Array:
+    if np.all(weights == 1):
+        return Z @ Z.T
+    products, rows = np.zeros((len(Z), len(Z))), np.flatnonzero(weights)
+    for part in blocks(len(rows), max(len(Z), 2**17 // len(Z))):
+        block = Z.take(rows[part], axis=1)
+        block *= np.sqrt(weights[rows[part]])
+        products += block @ block.T
+    return products
 
 
 def checked_factors(penalty_factor: Any, p: int) -> Array:
@@ -68,6 +80,10 @@ class Columns(NamedTuple):
         block *= self.inverse[features, None]
         return self.project(block)
 
+    def combine(self, effects: Array) -> Array:
+        """The sum of all the columns times their effects, for each row of effects."""
+        return self.project((effects * self.inverse) @ self.Z * self.root)
+
     def correlate(self, residuals: Array) -> Array:
         """Every column's product with each residual, which must already be projected."""
         return (residuals * self.root) @ self.Z.T * self.inverse
@@ -93,6 +109,10 @@ class Design:
             np.subtract(X.T, self.origin[:, None], out=self.Z)
         self.y_origin = np.sort(y[rows])[len(rows) // 2]
         self.y = y - self.y_origin
+
+    @cached_property
+    def products(self) -> Array:
+        return _weighted_products(self.Z, self.weights)
 
     def folds(self, weights: list[Array]) -> list["Fold"]:
         """A fold for each vector of training weights."""
@@ -144,22 +164,45 @@ class Fold:
     def slopes(self, effects: Array, features: Any = slice(None)) -> Array:
         return effects * (self.columns.inverse[features] * self.target_scale)
 
-    def _unpenalised_part(self, fitted: Array) -> Array:
-        return ((self.design.y - fitted) * self.columns.root) @ self.columns.basis.T
+    @cached_property
+    def _overlaps(self) -> Array:
+        """Each shifted feature's coordinates along the unpenalised basis, whose first vector is the intercept."""
+        return np.vstack([self.mean, (self.columns.basis[1:] * self.columns.root) @ self.design.Z.T])
+
+    def _coordinates(self, values: Array) -> Array:
+        return (values * self.columns.root) @ self.columns.basis.T
 
     def complete(self, fitted: Array) -> Array:
         """Predictions of `design.y` for all rows, from the penalised features' part of them."""
-        return fitted + self._unpenalised_part(fitted) @ self._lift
+        return fitted + self._coordinates(self.design.y - fitted) @ self._lift
 
-    def predict(self, effects: Array, features: Array) -> Array:
-        Z = self.design.Z if len(features) == len(self.design.Z) else self.design.Z[features]
-        return self.complete(self.slopes(effects, features) @ Z)
+    def predict(self, effects: Array, features: Array, rows: Array) -> Array:
+        """Predictions of `design.y` at some rows, from effects of some features."""
+        slopes, Z = self.slopes(effects, features), self.design.Z
+        rest = self._coordinates(self.design.y) - slopes @ self._overlaps[:, features].T
+        block = Z.take(rows, axis=1) if len(features) == len(Z) else Z[features].take(rows, axis=1)
+        return slopes @ block + rest @ self._lift[:, rows]
+
+    def gram(self) -> Array:
+        """The inner products of the usable columns.
+
+        They come from the whole data's by taking out the held-out rows, unless those hold outliers that would
+        cancel most of the digits.
+        """
+        design, usable, total = self.design, self.usable, self.weights.sum()
+        removed, inverse = design.weights - self.weights, self.columns.inverse[usable]
+        if removed.min() >= 0 and (design.products.diagonal()[usable] * inverse**2).max(initial=0) < 1e3 * total:
+            products = design.products - _weighted_products(design.Z, removed)
+        else:
+            products = _weighted_products(design.Z, self.weights)
+        overlaps = self._overlaps[:, usable]
+        return (products[np.ix_(usable, usable)] / total - overlaps.T @ overlaps) * inverse * inverse[:, None]
 
     def coefficients(self, effects: Array) -> tuple[Array, Array]:
         """Coefficients and intercepts in the caller's units, for each row of effects of all the features."""
         design, coef = self.design, self.slopes(effects)
         if len(design.free):
-            coef[:, design.free] = self._unpenalised_part(coef @ design.Z) @ self._free_coef
+            coef[:, design.free] = self._coordinates(design.y - coef @ design.Z) @ self._free_coef
         y_mean = self.columns.root**2 @ design.y
         return coef, (design.y_origin + y_mean - coef @ self.mean) - coef @ design.origin
 

@@ -29,9 +29,9 @@ def _relaxation(relax: Any) -> float:
 
 def _duality_gap(fold: Fold, effects: Array, alpha: float, mix: Mix) -> float:
     """How far above its minimum the objective can be, from the dual point nearest the residual."""
-    columns, used = fold.columns, np.flatnonzero(effects)
+    columns = fold.columns
     l1, l2 = alpha * mix.l1 / fold.target_scale * fold.penalty_weights(1), alpha * mix.l2 * fold.penalty_weights(2)
-    residual = columns.target - effects[used] @ columns.take(used)
+    residual = columns.target - columns.combine(effects)
     pull, squares = np.abs(columns.correlate(residual)), residual @ residual
     primal = squares / 2 + l1 @ np.abs(effects) + l2 @ effects**2 / 2
     if mix.l2 > 0:
@@ -153,10 +153,10 @@ class _SparseLinearCV(_SparseLinear):
                 stretches.append(stretch)
             else:
                 fold, test = folds[k], tests[k]
-                predictions = fold.predict(stretch.effects, stretch.features)
-                training[k, span], held_out = held_out_error(predictions, design.y, fold.weights), predictions[:, test]
+                training[k, span] = (stretch.misfit * fold.target_scale) ** 2
+                held_out = fold.predict(stretch.effects, stretch.features, test)
                 if relaxations.any():
-                    move = fold.predict(stretch.unshrunk, stretch.features)[:, test] - held_out
+                    move = fold.predict(stretch.unshrunk, stretch.features, test) - held_out
                     held_out = held_out + relaxations[:, None, None] * move
                 errors[k, :, span] = held_out_error(held_out, design.y[test], design.weights[test])
             if open_ended and (known := reached.min()) > slowest:

@@ -57,10 +57,9 @@ def _compressed(fold: Fold) -> Columns:
     p, n = columns.Z.shape
     if n < 4 * p:
         return columns
-    block = columns.take(usable)
     gram = np.empty((len(usable) + 1, len(usable) + 1))
-    gram[:-1, :-1], gram[-1, -1] = block @ block.T, columns.target @ columns.target
-    gram[-1, :-1] = gram[:-1, -1] = block @ columns.target
+    gram[:-1, :-1], gram[-1, -1] = fold.gram(), columns.target @ columns.target
+    gram[-1, :-1] = gram[:-1, -1] = columns.correlate(columns.target)[usable]
     values, vectors = np.linalg.eigh(gram)
     root = vectors * np.sqrt(np.maximum(values, 0))
     Z = np.zeros((p, len(root)))
@@ -79,7 +78,8 @@ class _Walker:
         self.state = active_set.ActiveSet.empty(self.w1, self.w2, len(self.columns.root), room, mix.l2 > 0)
         self.reach = self.columns.inverse / self.w1
         self.pull = np.abs(self.columns.correlate(self.columns.target)) / self.w1
-        self.done, self.stride, self.spare, self.dual = 0, _STRIDE, _FEWEST_CANDIDATES, False
+        self.longest = _STRIDE if self.columns is fold.columns else 4 * _STRIDE  # Compressed paths need no checking.
+        self.done, self.stride, self.spare, self.dual = 0, self.longest, _FEWEST_CANDIDATES, False
         self.residual = self.columns.target
 
     def _candidates(self) -> Array:
@@ -162,7 +162,7 @@ class _Walker:
                 pull[-1].copy() if valid == tried else (pull[valid:] / (limit[valid:, None] + 1e-150)).max(axis=0)
             )
         self.spare = 2 * self.spare if valid == 0 else max(_FEWEST_CANDIDATES, 3 * self.spare // 4)
-        self.stride = min(_STRIDE, 2 * self.stride) if valid == tried else max(1, self.stride // 2)
+        self.stride = min(self.longest, 2 * self.stride) if valid == tried else max(1, self.stride // 2)
         self.done, self.residual = self.done + valid, residuals[min(valid, tried - 1)]
         return stretch.part(slice(valid))
 

@@ -32,7 +32,7 @@ class Ridge(LinearRegressor):
 def _fold_curve(design: Design, splits: list[Split], alphas: Array) -> Curve:
     folds = design.folds([training_weights(design.weights, train) for train, _ in splits])
     errors = [
-        held_out_error(Spectrum(fold).predict(alphas)[:, test], design.y[test], design.weights[test])
+        held_out_error(Spectrum(fold).predict(alphas, test), design.y[test], design.weights[test])
         for fold, (_, test) in zip(folds, splits)
     ]
     return Curve.from_errors(np.array(errors))

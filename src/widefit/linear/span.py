@@ -4,7 +4,7 @@ import numpy as np
 
 from widefit.base import Array
 from widefit.jit import summing_kernel
-from widefit.linear.cholesky import add_multiple
+from widefit.linear.cholesky import add_multiple, dot
 from widefit.linear.design import Columns
 
 DEPENDENT = 1e-11  # a column with less squared length than this outside the span lies in it
@@ -23,19 +23,27 @@ def _reflect(rows: Array, normal: Array, scratch: Array) -> None:
 
 
 @summing_kernel
-def _best_swap(freed: Array, loss: Array, pull: Array, room: Array, least: float) -> tuple[int, int]:
+def _best_swap(
+    directions: Array, products: Array, loss: Array, pull: Array, room: Array, column: Array, least: float
+) -> tuple[int, int]:
     """The member and the outsider whose exchange lowers the sum of squares the most, and by more than `least`.
 
-    Dropping member i frees a direction, along which the target has loss[i] and column j has freed[i, j].
+    Dropping member i frees directions[i] of the basis, along which the target has loss[i]. A column has at most
+    1 - room of its squared length there, which rules out most columns without looking at them.
     """
-    best, out, into = least, -1, -1
-    for i in range(len(freed)):
-        row, hopeful, needed = freed[i], 0, best + loss[i] ** 2
-        for j in range(len(row)):
-            hopeful += (pull[j] + loss[i] * row[j]) ** 2 > needed * (room[j] + row[j] ** 2 + DEPENDENT)
-        for j in range(len(row) if hopeful else 0):
-            length = room[j] + row[j] ** 2
-            gain = (pull[j] + loss[i] * row[j]) ** 2 / (length + DEPENDENT) - loss[i] ** 2
+    best, out, into, cheapest = least, -1, -1, np.inf
+    for i in range(len(loss)):
+        cheapest = min(cheapest, abs(loss[i]))
+    for j in range(len(pull)):
+        shortfall = cheapest**2 * room[j] - pull[j] ** 2
+        if room[j] > 2 or (shortfall > 0 and shortfall**2 > 4 * (pull[j] * cheapest) ** 2 * (1 - room[j])):
+            continue
+        for k in range(len(loss)):
+            column[k] = products[k, j]
+        for i in range(len(loss)):
+            freed = dot(directions[i], column)
+            length = room[j] + freed**2
+            gain = (pull[j] + loss[i] * freed) ** 2 / (length + DEPENDENT) - loss[i] ** 2
             if gain > best and length > DEPENDENT:
                 best, out, into = gain, i, j
     return out, into
@@ -111,7 +119,7 @@ class Span:
 
     def _freed_directions(self) -> Array:
         inverse = self._inverse[: len(self.members), : len(self.members)]
-        return inverse / np.linalg.norm(inverse, axis=1, keepdims=True)
+        return inverse / np.sqrt((inverse * inverse).sum(axis=1, keepdims=True))
 
     def cheapest_drop(self) -> tuple[int, float]:
         """The position of the member whose loss raises the sum of squares the least, and by how much."""
@@ -122,8 +130,10 @@ class Span:
         """Exchange a member for an outsider for as long as that helps."""
         while (k := len(self.members)) and (before := self.rss) > PERFECT:
             directions = self._freed_directions()
-            freed, loss = directions @ self._products[:k], directions @ self._along[:k]
-            position, j = _best_swap(freed, loss, self.pull, self._room, 1e-9 * before)
+            loss = directions @ self._along[:k]
+            position, j = _best_swap(
+                directions, self._products, loss, self.pull, self._room, self._scratch, 1e-9 * before
+            )
             if position < 0:
                 return
             leaving = self.members[position]

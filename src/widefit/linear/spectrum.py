@@ -25,11 +25,10 @@ class Spectrum:
             values, self._vectors = self._decompose_rows()
             self._target = columns.target[self._rows] @ self._vectors
         else:
-            self._block = columns.take(fold.usable)
-            self._block *= self._stretch[fold.usable, None]
-            values, self._vectors = eigh(self._block @ self._block.T, driver="evd", check_finite=False)
-            self._target = (self._block @ columns.target) @ self._vectors
-        self._real = values > np.finfo(float).eps * max(len(values), 16) * values.max(initial=0)
+            stretch = self._stretch[fold.usable]
+            values, self._vectors = np.linalg.eigh(fold.gram() * stretch * stretch[:, None])
+            self._target = (columns.correlate(columns.target)[fold.usable] * stretch) @ self._vectors
+        self._real = values > np.finfo(float).eps * max(len(values), 64) * values.max(initial=0)
         self._values = np.where(self._real, values, 0.0)
         self._tilt = np.where(self._real, self._values / (values.max(initial=0) or 1.0), 1.0) ** flattening
 
@@ -71,17 +70,20 @@ class Spectrum:
             dual = np.zeros((len(alphas), len(fold.weights)))
             dual[:, self._rows] = self._solve(alphas)
             return fold.columns.correlate(fold.columns.project(dual)) * self._stretch**2
-        effects = np.zeros((len(alphas), len(self._stretch)))
-        effects[:, fold.usable] = self._solve(alphas) * self._stretch[fold.usable]
+        return self._as_effects(self._solve(alphas))
+
+    def _as_effects(self, solutions: Array) -> Array:
+        effects = np.zeros((len(solutions), len(self._stretch)))
+        effects[:, self.fold.usable] = solutions * self._stretch[self.fold.usable]
         return effects
 
-    def predict(self, alphas: Array) -> Array:
-        """Predictions of the design's target, alphas x all rows."""
+    def predict(self, alphas: Array, rows: Array) -> Array:
+        """Predictions of the design's target, alphas x rows."""
         fold = self.fold
         if not self._wide:
-            return fold.predict(self.effects(alphas), np.arange(len(self._stretch)))
+            return fold.predict(self.effects(alphas), np.arange(len(self._stretch)), rows)
         dual = self._solve(alphas) * (fold.columns.root[self._rows] * fold.target_scale)
-        return fold.complete(dual @ self._kernel[self._rows])
+        return fold.complete(dual @ self._kernel[self._rows])[:, rows]
 
     def left_out_errors(self, alphas: Array, groups: Array | None) -> tuple[Array, Array]:
         """The MSE of each row, or group, when it is left out (units x alphas), and each unit's weight.
@@ -96,7 +98,9 @@ class Spectrum:
             keep = stiffness.min(axis=1, keepdims=True, initial=np.inf) / stiffness
             residuals, spanned = (keep * self._target) @ U.T, None
         else:
-            U = (self._block.T @ (self._vectors[:, self._real] / np.sqrt(self._values[self._real])))[rows]
+            U = fold.columns.combine(
+                self._as_effects((self._vectors[:, self._real] / np.sqrt(self._values[self._real])).T)
+            ).T[rows]
             keep = -(self._values / shifted)[:, self._real]
             residuals, spanned = target + (keep * (target @ U)) @ U.T, fold.columns.basis[:, rows]
         units = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]

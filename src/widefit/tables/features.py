@@ -1,6 +1,7 @@
 """The feature columns of a table as numbers and category codes, and the same columns found again in another table."""
 
 import re
+import unicodedata
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,6 +20,7 @@ _FEW_CATEGORIES = 10
 
 def canonical(label: str) -> str:
     """ "Male" and "male" are one label. Alleles such as "Aa" and "aa" are not."""
+    label = unicodedata.normalize("NFKC", label)
     return label if re.fullmatch(r"(([a-z])/?\2)+", label, re.IGNORECASE) else label.casefold()
 
 

@@ -22,7 +22,9 @@ def match_names(wanted: Array, present: Array) -> Array:
     """The position of each wanted name, or -1. Letter case counts only where it tells two names apart."""
     found = pd.Index(present).get_indexer(wanted)
     if (found < 0).any():
-        folded, sought = (pd.Index(names, dtype=object).str.casefold() for names in (present, wanted))
+        folded, sought = (
+            pd.Index(names, dtype=object).str.normalize("NFKC").str.casefold() for names in (present, wanted)
+        )
         alone = np.flatnonzero(~folded.duplicated(keep=False))
         loose = np.append(alone, -1)[folded[alone].get_indexer(sought)]
         found = np.where((found < 0) & ~sought.duplicated(keep=False), loose, found)

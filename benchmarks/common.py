@@ -5,13 +5,14 @@ import time
 import numpy as np
 import pandas as pd
 
+from widefit.errors import brief
 from widefit.workers import Workers
 
 
 def markdown(table: pd.DataFrame) -> str:
     def cell(value: object) -> str:
         if isinstance(value, float):
-            return "" if np.isnan(value) else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
+            return "" if np.isnan(value) else brief(value)
         return str(value)
 
     rows = [list(table.columns), ["---"] * table.shape[1], *table.itertuples(index=False)]

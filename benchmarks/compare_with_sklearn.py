@@ -1,6 +1,6 @@
-"""The nested cross-validation of `widefit compare`, for its four classic methods, with scikit-learn on every core.
+"""The work of `widefit compare` for its four classic methods, with scikit-learn on every core.
 
-It leaves out the permutation tests, which would make it several times slower, and the report.
+It does less: the fewest permutations that can select anything, impurity importance for the forest, and no report.
 """
 
 import sys
@@ -10,7 +10,7 @@ import pandas as pd
 from joblib import Parallel, delayed
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestRegressor
-from sklearn.linear_model import ElasticNetCV, LassoCV, RidgeCV
+from sklearn.linear_model import ElasticNetCV, LassoCV, RidgeCV, enet_path
 from sklearn.model_selection import RepeatedKFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -32,3 +32,17 @@ for method in (
 ):
     errors = Parallel(-1)(delayed(error)(make_pipeline(StandardScaler(), method), *split) for split in splits)
     print(type(method).__name__, np.mean(errors[:-1]))
+
+
+def highest_scores(seed):
+    rng = np.random.default_rng(seed)
+    target, chosen = rng.permutation(y) if seed else y, np.zeros((2, X.shape[1]))
+    for _ in range(40):
+        half = rng.permutation(len(y))[: len(y) // 2]
+        scaled, centred = StandardScaler().fit_transform(X[half]), target[half] - target[half].mean()
+        for counts, ratio in zip(chosen, (1.0, 0.5)):
+            counts += enet_path(scaled, centred, l1_ratio=ratio, eps=0.4, alphas=8)[1][:, -1] != 0
+    return *chosen.max(axis=1), RandomForestRegressor(500, max_features=1 / 3).fit(X, target).feature_importances_.max()
+
+
+print(np.max(Parallel(-1)(delayed(highest_scores)(seed) for seed in range(40))[1:], axis=0))

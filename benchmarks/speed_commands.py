@@ -42,7 +42,7 @@ def threads(_):
 
     def study(jobs):
         with tempfile.TemporaryDirectory() as folder:
-            run(*WIDEFIT, "study", "nonlinear-shapes", "--replicates", 8, "--jobs", jobs, "--out", folder)
+            run(*WIDEFIT, "study", "nonlinear-shapes", "--replicates", 12, "--jobs", jobs, "--out", folder)
 
     one, two = (timed(partial(study, jobs))[0] for jobs in (1, 2))
     yield versus("widefit study with its report, two workers", "100x500", two, {"one worker": one}, 1.7)

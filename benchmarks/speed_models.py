@@ -170,16 +170,27 @@ def ridge(shape):
 
 
 def grid(_):
-    """The peer takes about ten minutes."""
+    """The peer's time is proportional to the trees, so its 100-tree settings, a fifteenth of them, are timed."""
     X, y, *_ = data("100x500")
     settings = {"n_estimators": [100, 200, 300, 400, 500], "max_depth": [None, 10, 20], "min_samples_split": [2, 5]}
     settings |= {"min_samples_leaf": [1, 2, 4], "max_features": ["sqrt", "log2", 1, 500 // 3]}
     ours = wf.RandomForestCV(settings, cv=KFold(5))
     theirs = GridSearchCV(
-        ensemble.RandomForestRegressor(random_state=0), settings, cv=KFold(5), scoring="neg_mean_squared_error"
+        ensemble.RandomForestRegressor(random_state=0),
+        settings | {"n_estimators": [100]},
+        refit=False,
+        cv=KFold(5),
+        scoring="neg_mean_squared_error",
     )
-    seconds, peers = fit_time(ours, X, y), {"GridSearchCV": timed(lambda: theirs.fit(X, y))[0]}
-    yield versus("forest grid, 360 settings", "100x500", seconds, peers, 200, ours.best_score_ / theirs.best_score_)
+    seconds, peers = fit_time(ours, X, y), {"GridSearchCV, 100 trees x 15": 15 * timed(lambda: theirs.fit(X, y))[0]}
+    yield versus(
+        "forest grid, 360 settings",
+        "100x500",
+        seconds,
+        peers,
+        200,
+        ours.best_score_ / theirs.cv_results_["mean_test_score"].max(),
+    )
 
 
 def subsets(_):

@@ -283,3 +283,11 @@ def test_a_damaged_model_is_refused(frame, tmp_path, rng):
     np.savez(path, about=np.frombuffer(b'{"format": 2}', np.uint8))
     with pytest.raises(wf.InputError, match="newer widefit"):
         wf.load_model(path)
+
+
+def test_one_extreme_sample_does_not_hide_a_lead_that_holds_in_every_fold(rng):
+    X = rng.standard_normal((60, 5))
+    X[0, 0] = 30
+    result = compare(X, X[:, 0] + 0.3 * rng.standard_normal(60), "ridge", repeats=3)
+    assert result.paired.p_value[0] > 0.05
+    assert "beats the mean" in result.verdict

@@ -9,7 +9,7 @@ import typer
 from typer import Argument, Option
 
 from widefit import __version__
-from widefit.errors import InputError
+from widefit.errors import InputError, brief
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -183,7 +183,7 @@ def _conditions(where: list[str]) -> dict[str, list[str]]:
 def _print_findings(result: Any, out: Path) -> None:
     from widefit.study.findings import headline, winners
 
-    table = winners(result).to_string(index=False, float_format="{:.4g}".format, na_rep="", max_rows=60)
+    table = winners(result).to_string(index=False, float_format=brief, na_rep="", max_rows=60)
     typer.echo(f"{headline(result)}\n\n{table}\n\nReport: {out / 'report.html'}")
 
 

@@ -23,6 +23,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def brief(value: float) -> str:
+    """Three digits, without an exponent for the thousands and millions."""
+    return f"{value:,.0f}" if 999.5 <= abs(value) < 1e9 else f"{value:.3g}"
+
+
 def suggestion(word: str, options: Iterable[str]) -> str:
     """A sentence with the options nearest to a misspelt word, or with the first few when none is near."""
     by_folded = {option.casefold(): option for option in options}

@@ -13,7 +13,7 @@ from widefit.comparison.fitting import Fitted, Problem
 from widefit.comparison.model import Model
 from widefit.comparison.selection import Selection
 from widefit.comparison.validation import Outcome
-from widefit.errors import counted, listing
+from widefit.errors import brief, counted, listing
 from widefit.files import write_csv
 from widefit.tables.dataset import Dataset
 
@@ -51,7 +51,7 @@ class Comparison:
 
     def __repr__(self) -> str:
         return "\n\n".join(
-            [*self.alerts, self.verdict, self.scores.to_string(index=False, float_format="{:.4g}".format, na_rep="")]
+            [*self.alerts, self.verdict, self.scores.to_string(index=False, float_format=brief, na_rep="")]
         )
 
 

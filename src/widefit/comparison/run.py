@@ -245,9 +245,7 @@ def run_comparison(
     tables = [feature_table(problem, found, selections.get(label)) for label, found in outcomes.items()]
     features = pd.concat(tables[1 + (baseline != "mean") :] or [tables[0][:0]], ignore_index=True)
     tested = [label for label in fits if label in selections or hasattr(fits[label].model, "inclusion_probabilities_")]
-    words = verdict(scores, paired, baseline, data.target, scorer.half_width, test is not None) + features_in_words(
-        features, tested
-    )
+    words = verdict(scorer, baseline, data.target, test is not None) + features_in_words(features, tested)
     savable = [label for label in scores.sort_values("mse", kind="stable").method if can_be_saved(fits[label].model)]
     final = next((label for label in savable if label == settings.final), savable[0])
     model = _final_model(final, outcomes[final][0], problem, X, held_out, data.target, words)

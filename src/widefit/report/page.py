@@ -14,6 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
 from widefit import __version__
+from widefit.errors import brief
 from widefit.files import replacing
 
 
@@ -22,9 +23,9 @@ def number(value: Any) -> str:
         return "yes" if value else "no"
     if pd.isna(value):
         return ""
-    if isinstance(value, Integral) or (isinstance(value, Real) and 1000 <= abs(float(value)) < 1e9):
+    if isinstance(value, Integral):
         return f"{value:,.0f}"
-    return f"{value:.3g}" if isinstance(value, Real) else str(value)
+    return brief(float(value)) if isinstance(value, Real) else str(value)
 
 
 def embedded(figure: Figure, copy_to: Path | None = None) -> str:

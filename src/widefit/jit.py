@@ -24,7 +24,6 @@ kernel = _decorator(_nrt=False)
 # Sums may be reordered, which lets them use vector instructions.
 summing_kernel = _decorator(_nrt=False, fastmath=_REORDER)
 # A helper is called from kernels only. Leaving out its Python entry point halves the time to compile it.
-helper = njit(error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
-summing_helper = njit(
-    error_model="numpy", _nrt=False, no_cpython_wrapper=True, no_cfunc_wrapper=True, fastmath=_REORDER
-)
+_HELPER = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+helper = njit(forceinline=True, **_HELPER)
+summing_helper = njit(fastmath=_REORDER, **_HELPER)

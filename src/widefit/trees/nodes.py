@@ -9,7 +9,7 @@ from widefit.jit import helper, kernel
 from widefit.threads import blocks, thread_map
 from widefit.trees.growing import Grown
 
-_ABREAST = 16
+_ABREAST = 96
 _WALKS_IN_A_CALL = 2**20
 
 
@@ -52,7 +52,7 @@ class Trees(NamedTuple):
 
         def add(rows: slice) -> None:
             block = np.ascontiguousarray(X[rows]) if X[rows].size < _WALKS_IN_A_CALL else X[rows]
-            _add_predictions(self, block, np.empty(_ABREAST, np.uint32), sums[rows])
+            _add_predictions(self, block, *np.empty((2, _ABREAST), np.uint32), sums[rows])
 
         list(thread_map(add, blocks(len(X), max(_ABREAST, _WALKS_IN_A_CALL // len(self.roots))), n_jobs))
         return sums / len(self.roots)
@@ -76,21 +76,24 @@ def step(trees: Trees, node: int, row: Array) -> int:
 
 
 @kernel
-def _add_predictions(trees: Trees, X: Array, at: Array, sums: Array) -> None:
-    """Several rows descend abreast and without branches, so that their waits for memory overlap."""
-    for root in trees.roots:
-        for first in range(0, len(X), _ABREAST):
-            width = min(_ABREAST, len(X) - first)
-            for k in range(width):
-                at[k] = root
-            moved = True
-            while moved:
-                moved = False
-                for k in range(width):
-                    node = step(trees, at[k], X[np.uint64(first + k)])
-                    moved |= node != at[k]
-                    at[k] = node
-            for k in range(width):
+def _add_predictions(trees: Trees, X: Array, at: Array, moving: Array, sums: Array) -> None:
+    """A block of rows descends abreast and without branches, so that their waits for memory overlap."""
+    for first in range(0, len(X), _ABREAST):
+        block = X[first : first + _ABREAST]
+        for root in trees.roots:
+            for k in range(len(block)):
+                at[k], moving[k] = root, k
+            count = len(block)
+            while count:
+                still = np.uint64(0)
+                for k in range(count):
+                    i = moving[k]
+                    node = step(trees, at[i], block[i])
+                    moving[still] = i
+                    still += np.uint64(node != at[i])
+                    at[i] = node
+                count = np.int64(still)  # type: ignore[assignment]
+            for k in range(len(block)):
                 sums[first + k] += trees.value[at[k]]
 
 

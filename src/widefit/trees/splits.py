@@ -85,7 +85,7 @@ def _most_promising(ranks: Ranks, features: Array, node: Node, search: Search) -
 def _ceiling(node: Node, bits: int, search: Search) -> float:
     """A score that no feature can beat. In a small node some feature soon attains it, which ends the search."""
     m = len(node.rows)
-    if m > _SMALL_NODE or (m > 3 and search.max_features <= 16):
+    if m > _SMALL_NODE or (m > 3 and search.max_features <= max(16, 4 * m)):
         return np.inf
     if m <= 3 or (node.min_leaf > 1 and 1 << m <= 4 * search.max_features):
         return best_partition(node)

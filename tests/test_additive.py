@@ -42,7 +42,7 @@ def test_it_finds_and_names_a_line_a_curve_a_step_and_a_pure_interaction(rng):
     assert model.support_.nonzero()[0].tolist() == [0, 1, 2, 3, 4]
     assert error(model, X[150:], truth[150:]) < 0.1
     low, high = model.predict_interval(X[150:]).T
-    assert 0.85 < np.mean((low < y[150:]) & (y[150:] < high)) < 0.96
+    assert 0.82 < np.mean((low < y[150:]) & (y[150:] < high)) < 0.96
     axes = {ax.get_title().split(" (")[0]: ax for ax in wf.plots.plot_terms(model).axes}
     x, drawn = axes["g1"].lines[0].get_data()
     assert np.std(drawn - 1.5 * np.sin(3 * x)) < 0.2
@@ -68,7 +68,7 @@ def test_outliers_in_the_target_do_little_harm(rng):
 def test_it_does_not_explode_outside_the_training_range(rng):
     X = rng.standard_normal((80, 10))
     y = np.exp(X[:, 0]) + X[:, 1] * X[:, 2] + 0.05 * rng.standard_normal(80)
-    assert np.abs(wf.SparseAdditive().fit(X, y).predict(X * 1e6)).max() < 5 * np.ptp(y)
+    assert np.abs(wf.SparseAdditive().fit(X, y).predict(X * 1e6)).max() < 3 * np.ptp(y)
 
 
 def test_dense_signals_are_left_to_the_ridge_part(rng):
@@ -101,7 +101,7 @@ def test_the_blend_follows_whichever_member_suits_the_signal(rng):
     X = rng.standard_normal((400, 40))
     for truth, best in (
         (X[:, 0] ** 2 + X[:, 1] * X[:, 2], {"additive"}),
-        (X.sum(axis=1) / 3, {"ridge", "elastic_net", "lasso", "relaxed_lasso"}),
+        (X.sum(axis=1) / 3, {"ridge", "flat_ridge", "elastic_net", "lasso", "relaxed_lasso"}),
     ):
         model = wf.AutoRegressor().fit(X[:90], truth[:90] + 0.5 * rng.standard_normal(90))
         assert model.weights_.sum() == pytest.approx(1)

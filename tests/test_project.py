@@ -80,7 +80,7 @@ def test_the_example_scripts_run(capsys):
     assert re.search(r"lasso .*\n", capsys.readouterr().out)
     results = wf.run_study(ROOT / "examples" / "own_method.toml", replicates=1, jobs=1).results
     assert results.error.isna().all()
-    assert "keep" in results.set_index("method").params["screened"]
+    assert "keep" in results.set_index("method").params["screened"].iloc[0]
 
 
 def test_a_store_of_format_1_opens_whole(tmp_path):

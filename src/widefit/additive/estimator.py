@@ -22,6 +22,7 @@ _SELECTED = 0.75
 _INTERCHANGEABLE = 0.95
 _LISTED = 0.2
 _FEWEST_ROWS = 6
+_OUTPUT_REACH = 1.5  # how far past their fitted range the terms may go together, in lengths of that range
 
 
 def _independence(residuals: Array, weights: Array, groups: Array | None) -> Array:
@@ -122,8 +123,12 @@ class SparseAdditive(Regressor):
             np.array([settings for *_, settings in visited]).reshape(-1, 2),
             np.zeros(ends[-1]),
             np.hstack(tables),
+            np.zeros(2),
         )
-        return terms._replace(centres=terms.bases(X[:, columns], slice(None))[0].mean(axis=1))
+        bases = terms.bases(X[:, columns], slice(None))[0]
+        fitted = terms.coefficients[0] @ bases
+        reach, fitted = _OUTPUT_REACH * np.ptp(fitted), fitted - fitted.mean()
+        return terms._replace(centres=bases.mean(axis=1), limits=np.array([fitted.min() - reach, fitted.max() + reach]))
 
     def _add_fixed_part(
         self, X: Array, y: Array, fixed: Array, forced: Array, mean: Array, deviation: Array, weights: Array

@@ -71,7 +71,7 @@ class Weighting:
         """Eigenvalues and orthonormal rows of the weighted kernel, outside the fixed part."""
         F = self.target.kernels[kernel] * self.root
         F -= (F @ self.fixed.T) @ self.fixed
-        values, vectors = eigh(F @ F.T, driver="evd", check_finite=False)
+        values, vectors = np.linalg.eigh(F @ F.T)
         kept = values > 1e-9 * max(values[-1], 1e-3)
         return values[kept], (vectors[:, kept] / np.sqrt(values[kept])).T @ F
 

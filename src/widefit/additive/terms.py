@@ -25,6 +25,7 @@ class Terms(NamedTuple):
     settings: Array
     centres: Array  # the training mean of each basis function
     coefficients: Array  # the posterior mean, then posterior draws
+    limits: Array  # the least and the most that the terms may add
 
     def bases(self, values: Array, terms: Any) -> tuple[Array, Array]:
         """The centred basis functions of some terms at rows of X[:, columns], and the places of their coefficients."""
@@ -53,4 +54,5 @@ class Terms(NamedTuple):
             np.clip(X[rows], self.low, self.high) @ self.slopes
             for rows in blocks(len(X), _CELLS_IN_A_BLOCK // X.shape[1])
         ]
-        return self.intercept + np.concatenate(linear) + self.contribution(X[:, self.columns], versions=slice(1))[0]
+        curved = self.contribution(X[:, self.columns], versions=slice(1))[0]
+        return self.intercept + np.concatenate(linear) + np.clip(curved, *self.limits)

@@ -1,7 +1,6 @@
 """Ridge solutions for every alpha from one eigendecomposition of the smaller Gram matrix."""
 
 import numpy as np
-from scipy.linalg import eigh
 
 from widefit.base import Array
 from widefit.errors import InputError
@@ -50,7 +49,7 @@ class Spectrum:
         gram -= basis.T @ (basis @ gram)
         # A negative eigenvalue sets the unpenalised directions apart from any others in which the rows do not vary.
         gram -= (np.trace(gram) / len(rows) or 1.0) * basis.T @ basis
-        values, vectors = eigh(gram, driver="evd", overwrite_a=True, check_finite=False)
+        values, vectors = np.linalg.eigh(gram)
         return values[len(basis) :], vectors[:, len(basis) :]
 
     def default_alphas(self, count: int) -> Array:

@@ -85,7 +85,7 @@ def forest(shape):
 
         peers["intelex"] = partial(RandomForestRegressor, n_jobs=1)
     for name, features in (("sqrt", int(X.shape[1] ** 0.5)), ("p/3", X.shape[1] // 3)):
-        trees = int(np.clip(4e7 / (len(X) * features), 10, 100 if len(X) > 5000 else 500))
+        trees = int(np.clip(2e7 / (len(X) * features), 5, 30 if len(X) > 5000 else 500))
         models = {
             peer: make(trees, max_features=features, random_state=0)
             for peer, make in {"ours": wf.RandomForest, **peers}.items()

@@ -50,7 +50,7 @@ def _odd_columns(X: Array, units: Array, names: Array) -> Array:
     follows = np.abs(np.einsum("ij,ij->j", units[:, 1:], units[:, :-1]))
     for unusual in (
         np.maximum(np.r_[follows, 0], np.r_[0, follows])[varying] < 0.8,
-        ~np.array(pd.Index(names[varying], dtype=object).str.fullmatch(r"\D{0,3}[\d.,]+ ?(nm|cm-1)?"), dtype=bool),
+        ~np.array(pd.Index(names[varying], dtype=object).str.fullmatch(r"X?[\d.,]+ ?(nm|cm-1)?"), dtype=bool),
     ):
         odd |= unusual & (unusual.sum() <= few)
     return varying[odd]

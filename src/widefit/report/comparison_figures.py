@@ -14,9 +14,13 @@ _MANY_POINTS = 500
 
 
 def top_features(result: Comparison, count: int = 20) -> pd.DataFrame:
-    """The leading feature of each of the best clusters: selected ones first, then by stability and rank."""
+    """The leading feature of each of the best clusters: selected ones first, then by stability and rank.
+
+    A method that predicts better has more say.
+    """
     table = result.features[result.features["rank"].notna()]
-    table = table.assign(merit=1 / table["rank"].astype(float))
+    say = table.method.map(result.scores.set_index("method").r2.fillna(0).clip(lower=0.05))
+    table = table.assign(merit=say / table["rank"].astype(float), stability=say * table.stability)
     best = table.groupby(["cluster", "method"])[["selected", "stability", "merit"]].max().groupby("cluster").sum()
     order = (
         best.assign(order=best.stability + best.merit)

@@ -21,11 +21,10 @@ def varying_keys(result: StudyResult) -> list[str]:
 
 def winners(result: StudyResult) -> pd.DataFrame:
     """A row for each scenario with results. A lead is clear if its paired 95% interval excludes zero."""
-    errors = (
-        result.summary[(result.summary.metric == "mse") & (result.summary.n > 0)]
-        .reset_index()
-        .sort_values("mean", kind="stable")
-    )
+    # The best point of a sweep was picked on the test rows, so sweeps compete only if there is nothing else.
+    fixed = result.methods.swept.isna()
+    rivals = result.summary[result.summary.method.isin(result.methods.label[fixed | (not fixed.any())])]
+    errors = rivals[(rivals.metric == "mse") & (rivals.n > 0)].reset_index().sort_values("mean", kind="stable")
     place = errors.groupby("scenario").cumcount()
     first, second = (errors[place == k].set_index("scenario") for k in (0, 1))
     table = (
@@ -43,9 +42,10 @@ def winners(result: StudyResult) -> pd.DataFrame:
         .merge(paired.astype({"versus": object}), how="left")
         .set_index("scenario")
     )
-    table["clear"] = -table.difference > t.ppf(0.975, table.n.astype(float) - 1) * table.se
+    if table.versus.notna().any():
+        table["clear"] = -table.difference > t.ppf(0.975, table.n.astype(float) - 1) * table.se
     table = table.rename(columns={"method": "best", "versus": "runner_up", "se": "difference_se"})
-    return result.scenarios[varying_keys(result) or ["signal"]].join(table.drop(columns="n"), how="right")
+    return result.scenarios[varying_keys(result) or ["signal"]].join(table.drop(columns="n").dropna(axis=1, how="all"), how="right")
 
 
 def failures(result: StudyResult) -> pd.DataFrame:
@@ -54,8 +54,8 @@ def failures(result: StudyResult) -> pd.DataFrame:
 
 def headline(result: StudyResult) -> str:
     table, sentences = winners(result), []
-    for method, won in sorted(table.groupby("best"), key=lambda item: -len(item[1]))[:6]:
-        clear = f", clearly so in {won.clear.sum()}" if len(result.methods) > 1 else ""
+    for method, won in sorted(table.groupby("best") if len(table) else [], key=lambda item: -len(item[1]))[:6]:
+        clear = f", clearly so in {won.clear.sum()}" if "clear" in table else ""
         sentences.append(
             f"{method} has the lowest test error in {len(won):,} of {counted(len(table), 'scenario')}{clear}."
         )

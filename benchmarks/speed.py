@@ -26,6 +26,7 @@ ALONE = {
         speed_models.subsets,
         speed_models.others,
         speed_commands.threads,
+        speed_commands.reader,
         speed_commands.commands,
     )
 }

@@ -48,17 +48,27 @@ def threads(_):
     yield versus("widefit study with its report, two workers", "100x500", two, {"one worker": one}, 1.7)
 
 
+def write_table(shape, path):
+    X, y, *_ = data(shape)
+    pd.DataFrame(X).assign(y=y).to_csv(path)
+
+
+def reader(_):
+    with tempfile.TemporaryDirectory() as scratch:
+        table = Path(scratch) / "table.csv"
+        for shape, target in (("200x50000", 1 / 1.2), ("20000x100", np.nan), ("71x4088", np.nan)):
+            write_table(shape, table)
+            ours, peak = timed(partial(run, *PYTHON, READ.format(str(table))))
+            peer = timed(partial(run, *PYTHON, f"import pandas, sklearn.base; pandas.read_csv({str(table)!r})"))[0]
+            yield versus(f"read a CSV ({peak / 1e9:.2f} GB at most)", shape, ours, {"pandas.read_csv": peer}, target)
+
+
 def commands(folder):
     ours, empty = (timed(partial(run, *command, "--help"))[0] for command in (WIDEFIT, [*PYTHON, EMPTY_TYPER]))
     yield versus("widefit --help", "", ours, {"an empty Typer program": empty}, 0.5)
     with tempfile.TemporaryDirectory() as scratch:
         table, out = Path(scratch) / "table.csv", Path(scratch) / "out"
-        for shape, target in (("200x50000", 1 / 1.2), ("20000x100", np.nan), ("71x4088", np.nan)):
-            X, y, *_ = data(shape)
-            pd.DataFrame(X).assign(y=y).to_csv(table)
-            ours, peak = timed(partial(run, *PYTHON, READ.format(str(table))))
-            peer = timed(partial(run, *PYTHON, f"import pandas, sklearn.base; pandas.read_csv({str(table)!r})"))[0]
-            yield versus(f"read a CSV ({peak / 1e9:.2f} GB at most)", shape, ours, {"pandas.read_csv": peer}, target)
+        write_table("71x4088", table)
         table = Path(folder) / "riboflavin.csv.gz" if folder else table
         compare = [*WIDEFIT, "compare", table, "--target", "y", "--out", out]
         peers = {
@@ -70,9 +80,7 @@ def commands(folder):
             ("four classic methods", ["--methods", "ridge,lasso,elastic_net,forest"]),
             ("default, with additive and auto", []),
         ):
-            yield versus(
-                f"widefit compare, {job}, two cores", "71x4088", timed(partial(run, *compare, *methods))[0], peers, 5
-            )
+            yield versus(f"widefit compare, {job}", "71x4088", timed(partial(run, *compare, *methods))[0], peers, 5)
         predict = timed(partial(run, *WIDEFIT, "predict", out / "model.npz", table, "--out", out / "p.csv"))[0]
         peer = timed(partial(run, *PYTHON, f"import pandas, sklearn.ensemble; pandas.read_csv({str(table)!r})"))[0]
         yield versus("widefit predict", "71x4088", predict, {"import scikit-learn and read": peer})

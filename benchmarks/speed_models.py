@@ -1,5 +1,6 @@
 """The estimators' rows of the speed table."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -135,8 +136,11 @@ def lasso(shape):
 
 
 def _adelie(X, y, folds, alphas, ratio):
+    cores = os.sched_getaffinity(0)
     import adelie
 
+    os.sched_setaffinity(0, cores)  # Importing it pins the process, and so its children, to one core.
+    os.environ.pop("OMP_PROC_BIND", None)
     scaled = np.asfortranarray(StandardScaler().fit_transform(X))
     for k in range(6):
         family = adelie.glm.gaussian(y, weights=(folds != k) * 1.0)

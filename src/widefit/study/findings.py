@@ -45,7 +45,9 @@ def winners(result: StudyResult) -> pd.DataFrame:
     if table.versus.notna().any():
         table["clear"] = -table.difference > t.ppf(0.975, table.n.astype(float) - 1) * table.se
     table = table.rename(columns={"method": "best", "versus": "runner_up", "se": "difference_se"})
-    return result.scenarios[varying_keys(result) or ["signal"]].join(table.drop(columns="n").dropna(axis=1, how="all"), how="right")
+    return result.scenarios[varying_keys(result) or ["signal"]].join(
+        table.drop(columns="n").dropna(axis=1, how="all"), how="right"
+    )
 
 
 def failures(result: StudyResult) -> pd.DataFrame:

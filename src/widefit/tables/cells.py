@@ -36,6 +36,12 @@ class Cells(NamedTuple):
     numbers: Array  # NaN unless the cell is a number
     is_word: Array  # neither a number nor missing
 
+    def written(self, at: Array) -> pa.ChunkedArray:
+        """The text of the cells at these rising positions. Arrow's own `take` would first copy all the chunks."""
+        starts = np.cumsum([0, *map(len, self.text.chunks)])
+        parts = zip(self.text.chunks, starts, np.split(at, np.searchsorted(at, starts[1:])))
+        return pa.chunked_array([chunk.take(part - start) for chunk, start, part in parts], pa.large_string())
+
 
 def mask(flags: pa.Array) -> Array:
     return np.array(flags.to_numpy(zero_copy_only=False), dtype=bool)
@@ -68,7 +74,7 @@ def _settle_commas(cells: Cells, at: Array, words: pa.Array, semicolons: bool) -
     if only_decimal > len(dotted) + only_thousands or (semicolons and not len(dotted) and not only_thousands):
         ungrouped = pc.replace_substring_regex(words.filter(decimal), r"[^\d,eE+-]", "")
         _reread(cells, at[decimal], pc.replace_substring(ungrouped, ",", "."))
-        doubtful = dotted[mask(pc.match_substring_regex(cells.text.take(dotted), r"^[+-]?[1-9]\d{0,2}\.\d{3}$"))]
+        doubtful = dotted[mask(pc.match_substring_regex(cells.written(dotted), r"^[+-]?[1-9]\d{0,2}\.\d{3}$"))]
         cells.numbers[doubtful], cells.is_word[doubtful] = np.nan, True
     elif not only_decimal and not semicolons and (len(dotted) or only_thousands):
         _reread(cells, at[thousands], pc.replace_substring(words.filter(thousands), ",", ""))

@@ -36,8 +36,10 @@ class Schema:
 
 
 def require_numbers(table: Table, rows: Array, columns: Array, cure: str) -> Array:
-    numbers = table.numbers[np.ix_(rows, columns)]
-    bad = table.is_word[np.ix_(rows, columns)] | np.isinf(numbers)
+    numbers, is_word = (cells.take(columns, axis=1) for cells in (table.numbers, table.is_word))
+    if not np.array_equal(rows, np.arange(len(numbers))):
+        numbers, is_word = numbers[rows], is_word[rows]
+    bad = is_word | np.isinf(numbers)
     if bad.any():
         i, j = divmod(int(bad.argmax()), len(columns))
         others = f" {bad.sum() - 1:,} more cells are like it." if bad.sum() > 1 else ""

@@ -18,7 +18,7 @@ from widefit.workers import require_memory
 Row = tuple[int, list[str]]
 _CELLS_IN_A_CHUNK = 250_000
 _BYTES_FOR_A_CELL = 40  # beyond its text: parsing it, and the copies that a fit makes
-_ROWS_SAMPLED, _CELLS_SAMPLED = 100, 1_000_000
+_ROWS_SAMPLED, _CELLS_SAMPLED = 100, 250_000
 
 
 def filled(rows: Iterable[Row]) -> Iterator[Row]:
@@ -61,7 +61,8 @@ class Grid:
 
     def text(self, rows: Array, columns: Array) -> Array:
         at = rows[:, None] * len(self.header) + columns
-        return self.cells.text.take(at.ravel()).to_numpy(zero_copy_only=False).reshape(at.shape)
+        rising, places = np.unique(at.ravel(), return_inverse=True)
+        return self.cells.written(rising).to_numpy(zero_copy_only=False)[places].reshape(at.shape)
 
     def _used_columns(self) -> Array:
         """Spreadsheets leave empty columns beside a table."""

@@ -16,7 +16,7 @@ from widefit.tables.cells import spelled
 
 _SEPARATORS = ["\t", ";", "|", ",", " "]
 _LINES_SAMPLED = 200
-_CHARACTERS_SAMPLED = 20_000_000
+_CHARACTERS_SAMPLED = 4_000_000
 
 
 class Rows(NamedTuple):
@@ -61,15 +61,19 @@ def text_rows(path: Path) -> Rows:
         everything = (line.replace("\t", " ").strip() + "\n" for line in everything)
 
     def numbered() -> Iterator[tuple[int, list[str]]]:
-        reader, line = csv.reader(everything, delimiter=separator, skipinitialspace=True), 1
-        try:
-            for row in reader:
-                yield line, row
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(
-                f"{path.name}, line {line}: {error}. Look for a quotation mark that is not closed."
-            ) from error
+        line = 1
+        for text in everything:
+            if '"' not in text:  # Splitting is several times faster than the csv module.
+                yield line, text.split() if separator == " " else text.rstrip("\n").split(separator)
+                line += 1
+                continue
+            reader = csv.reader(chain([text], everything), delimiter=separator, skipinitialspace=True)
+            try:
+                yield line, next(reader)
+            except csv.Error as error:
+                cure = "Look for a quotation mark that is not closed."
+                raise InputError(f"{path.name}, line {line}: {error}. {cure}") from error
+            line += reader.line_num
 
     return Rows(numbered(), separator, [])
 

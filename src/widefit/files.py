@@ -12,7 +12,7 @@ from widefit.errors import InputError
 
 
 def _cannot_write(path: Path, error: OSError) -> InputError:
-    return InputError(f"Cannot write to {path}: {error.strerror or error}. Free some space, or choose another --out.")
+    return InputError(f"Cannot write to {path}: {error.strerror or error}. Mend that, or choose another --out.")
 
 
 def refuse_to_overwrite(outputs: list[Path], inputs: list[str | Path | None]) -> None:

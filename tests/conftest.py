@@ -20,10 +20,11 @@ def pytest_configure(config):
         return
     package = Path(widefit.__file__).parent
     for index in package.rglob("*.nbi"):
-        helpers = [
-            path for path in index.parent.parent.glob("*.py") if "helper" in path.read_text() or path.stem == "lanes"
-        ]
-        if any(path.stat().st_mtime > index.stat().st_mtime for path in [*helpers, package / "jit.py"]):
+        helpers = [path for path in index.parent.parent.glob("*.py") if "helper" in path.read_text()]
+        if any(
+            path.stat().st_mtime > index.stat().st_mtime
+            for path in [*helpers, package / "jit.py", package / "lanes.py"]
+        ):
             index.unlink()
 
 

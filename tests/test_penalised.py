@@ -185,3 +185,27 @@ def test_refining_finds_a_better_alpha_between_the_grid_points(tuned, rng):
 
 def test_threads_change_nothing(wide):
     assert_allclose(wf.LassoCV(n_jobs=2).fit(*wide).coef_path_, wf.LassoCV().fit(*wide).coef_path_)
+
+
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.5])
+def test_single_precision_screening_misses_no_feature(rng, l1_ratio):
+    """Near copies differ by less than single precision sees, and the units lie outside its range."""
+    X = np.repeat(rng.standard_normal((50, 500)), 4, axis=1) + 1e-8 * rng.standard_normal((50, 2000))
+    X[0, ::7] = 1e6
+    y, units = X[:, 1] - X[:, 9] + rng.standard_normal(50), 10.0 ** rng.integers(-60, 60, 2000)
+    model = wf.ElasticNetCV(30, l1_ratio=l1_ratio).fit(X * units, y)
+    for alpha, coef in zip(model.alphas_, model.coef_path_ * units):
+        penalties = alpha * l1_ratio, alpha * (1 - l1_ratio)
+        assert violation(X, y, coef, *penalties, np.full(50, 1 / 50), X.std(axis=0)) < 3e-9 * alpha + 1e-11
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_walking_the_folds_one_by_one_to_save_memory_changes_nothing(seed, monkeypatch):
+    rng = np.random.default_rng(seed)
+    X = spectra(rng, 30, 60, 0.9 * (seed % 2))
+    y = X[:, 0] + 0.3 * rng.standard_cauchy(30)
+    together = wf.LassoCV(cv=15).fit(X, y)
+    monkeypatch.setattr("widefit.linear.path_scores._FREE_DOUBLES", 0)
+    apart = wf.LassoCV(cv=15).fit(X, y)
+    assert_allclose(apart.cv_mean_, together.cv_mean_, rtol=1e-8)
+    assert_allclose(apart.coef_path_, together.coef_path_, atol=1e-8)

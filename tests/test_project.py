@@ -26,7 +26,7 @@ LAYERS = [
     {"tables", "methods"},
     {"auto", "baselines", "expansion"},
     {"linear", "trees", "additive"},
-    {"tuning", "workers"},
+    {"tuning", "workers", "lanes"},
     {"base", "threads", "jit", "files", "console"},
     {"errors", "__init__"},
 ]

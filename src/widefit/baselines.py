@@ -63,7 +63,7 @@ class PLSCV(LinearRegressor):
         *folds, whole = design.folds([*(training_weights(weights, train) for train, _ in splits), weights])
         errors = []
         for fold, (_, test) in zip(folds, splits):
-            predictions = fold.predict(_component_effects(fold, most), np.arange(X.shape[1]), test)
+            predictions = fold.predict(_component_effects(fold, most), test)
             errors.append(held_out_error(predictions, design.y[test], weights[test]))
         curve = Curve.from_errors(np.array(errors))
         self.cv_mean_, self.cv_se_, self.n_components_ = curve.mean, curve.se, curve.choose(self.rule)

@@ -10,7 +10,7 @@ from widefit.base import Array
 from widefit.comparison.fitting import Contender, Problem, covariate_fit
 from widefit.linear.design import Design, Fold
 from widefit.linear.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
-from widefit.linear.path import Mix, largest_alpha, walk_paths
+from widefit.linear.path import Mix, Paths, largest_alpha
 from widefit.linear.span import Span
 from widefit.linear.subsets import BestSubset, Stepwise
 from widefit.trees.forest import RandomForest
@@ -59,16 +59,18 @@ def _halves(problem: Problem) -> list[Array]:
 def _penalised_choices(folds: list[Fold], mix: Mix, bar: float) -> list[Array]:
     """Each fold's features once the penalty is `bar` times the residual's size, or they use a third of its rank."""
     top = max(largest_alpha(fold, mix) for fold in folds)
-    choices, finished = [np.zeros(0, dtype=int)] * len(folds), set[int]()
-    alphas, reached = top * 0.88 ** np.arange(1, 49), np.zeros(len(folds), dtype=int)
-    for k, stretch in walk_paths(folds, alphas, mix, top, finished=finished):
-        pull = alphas[reached[k] :][: len(stretch.misfit)] * mix.l1 / folds[k].target_scale
-        enough = (pull <= bar * stretch.misfit) | (3 * np.count_nonzero(stretch.effects, axis=1) >= folds[k].rank_left)
-        choices[k] = stretch.features[stretch.effects[enough.argmax() if enough.any() else -1] != 0]
-        reached[k] += len(pull)
-        if enough.any():
-            finished.add(k)
-    return choices
+    alphas, choices = top * 0.88 ** np.arange(1, 49), dict[int, Array]()
+    paths = Paths(folds, alphas, mix, top)
+    while paths.advance(finished=choices):
+        for k, (fold, walker) in enumerate(zip(folds, paths.walkers)):
+            if k in choices:
+                continue
+            features, effects, _, misfit = walker.solutions()
+            pull = alphas[: len(misfit)] * mix.l1 / fold.target_scale
+            enough = (pull <= bar * misfit) | (3 * np.count_nonzero(effects, axis=1) >= fold.rank_left)
+            if enough.any() or len(misfit) == len(alphas):
+                choices[k] = features[effects[enough.argmax() if enough.any() else -1] != 0]
+    return list(choices.values())
 
 
 def _forward_choice(fold: Fold, bar: float) -> Array:

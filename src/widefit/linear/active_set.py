@@ -1,212 +1,295 @@
 """An exact active-set solver for the elastic net on a working set of candidate features.
 
 It minimises |target - A b|^2 / 2 + l1 sum(w1 |b|) + l2 sum(w2 b^2) / 2. With the signs of the active features
-fixed, that is a linear system. A Newton step solves it, stopping where an effect reaches zero and dropping that
-feature; then candidates whose gradient exceeds their penalty join. Every step lowers the objective, and the
-solver stops when no optimality condition is violated by more than a relative 1e-9. Unlike coordinate descent,
-it is no slower on correlated columns.
+fixed, that is a linear system. The solver moves to its solution, stopping where an effect reaches zero and dropping
+that feature; then candidates whose gradient exceeds their penalty join. Every step lowers the objective, and it
+stops when no optimality condition is violated by more than a relative 1e-9. Unlike coordinate descent, it is no
+slower on correlated columns.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from widefit.base import Array
-from widefit.jit import kernel, summing_helper
-from widefit.linear import cholesky
-from widefit.linear.cholesky import add_multiple, dot
+from widefit.jit import helper, summing_helper, summing_kernel
+from widefit.lanes import DOUBLES, aligned_zeros, padded
+from widefit.linear import inverse_factor
 from widefit.linear.design import Columns
+from widefit.linear.inverse_factor import packed_length
+from widefit.linear.products import Four, add_four, add_multiple, dot, four_dots
+from widefit.linear.screen import TOLERANCE, Screen, find_violators
 
-TOLERANCE = 1e-9
-ROUNDING = 1e-14
 SOLVED, FULL, STALLED = range(3)
+_ROUNDING = 1e-14
 _DEPENDENT = 1e-9
+# What is kept for each member. SLOPE is the objective's, downhill; FACTORED is the l2 that the factor holds for it.
+_EFFECT, _PUSH, _W2, _FACTORED, _GRADIENT, _SLOPE = range(6)
+_NEWTON, _DIRECTION, _IMAGE = range(6, 9)
+_SIZE, _OUTSIDERS, _WEAR = range(3)
 
 
 class ActiveSet(NamedTuple):
-    """The solver's state, kept from one alpha to the next."""
+    """One fold's solver, kept from one alpha to the next. Its columns have the training rows only."""
 
-    w1: Array
+    rows: Array
+    root: Array
+    basis: Array
+    target: Array
     w2: Array
-    effects: Array  # of every feature
-    signs: Array  # of every feature; zero outside the set
-    gradient: Array  # valid for the candidates
-    size: Array  # one number
+    counts: Array  # members, outsiders, and the solves that an outdated factor has cost
     members: Array
-    slots: Array  # where each member's row is in `gram`; the free slots follow
-    gram: Array  # the members' inner products; empty for the lasso, whose factor never needs remaking
+    slots: Array  # where each member is in `block`; the free slots follow
+    values: Array  # a row for each quantity, a column for each member; zero past the last
+    block: Array  # the members' columns, padded
     factor: Array
-    slope: Array  # the objective's downhill slope along each member
-    step: Array
-    vector: Array  # one number for each row
+    vector: Array
+    rounded: Array
 
     @classmethod
-    def empty(cls, w1: Array, w2: Array, n: int, room: int, ridged: bool) -> "ActiveSet":
-        gram = np.zeros((room, room) if ridged else (0, 0))
-        effects, signs, gradient = np.zeros((3, len(w1)))
-        size, members, slots = np.zeros(1, np.int64), np.zeros(room, np.int64), np.arange(room)
-        factor, slope, step = np.zeros((room, room)), np.zeros(room), np.zeros(room)
-        return cls(w1, w2, effects, signs, gradient, size, members, slots, gram, factor, slope, step, np.zeros(n))
+    def empty(cls, columns: Columns, w2: Array, room: int) -> "ActiveSet":
+        rows = np.flatnonzero(columns.root)
+        width, places, triangle = padded(len(rows)), padded(room + 1), padded(packed_length(room))
+        ends = np.cumsum([0, 9 * places, places * width, triangle, width]).tolist()
+        space = aligned_zeros(ends[-1])
+        values, block, factor, vector = (space[start:stop] for start, stop in pairwise(ends))
+        fold = rows, columns.root[rows], columns.basis.take(rows, axis=1), columns.target[rows], w2
+        members = np.zeros(3, np.int64), np.zeros(room, np.int64), np.arange(places)
+        tables = values.reshape(9, places), block.reshape(places, width), factor
+        return cls(*fold, *members, *tables, vector, aligned_zeros(padded(len(columns.root)), np.float32))
+
+    def active(self) -> Array:
+        return self.members[: self.counts[_SIZE]]
+
+
+@helper
+def _starts(state: ActiveSet, k: int) -> Four:
+    slots, width = state.slots, state.block.shape[1]
+    return slots[k] * width, slots[k + 1] * width, slots[k + 2] * width, slots[k + 3] * width
 
 
 @summing_helper
-def _weigh_and_project(columns: Columns, vector: Array) -> None:
-    for i in range(len(vector)):
-        vector[i] *= columns.root[i]
-    for q in range(len(columns.basis)):
-        add_multiple(vector, -dot(columns.basis[q], vector), columns.basis[q])
+def _correlate(state: ActiveSet, count: int, vector: Array, out: Array) -> None:
+    """Products of a padded vector with the first members."""
+    for k in range(0, count, 4):
+        products = four_dots(state.block, _starts(state, k), vector, len(state.rows), DOUBLES)
+        out[k], out[k + 1], out[k + 2], out[k + 3] = products
 
 
 @summing_helper
-def _correlate(columns: Columns, vector: Array, features: Array, out: Array, by_position: bool) -> None:
-    """Products of a projected vector with some columns, four at a time to reuse its loads. Overwrites the vector."""
-    Z, last = columns.Z, len(features) - 1
-    for i in range(len(vector)):
-        vector[i] *= columns.root[i]
-    for k in range(0, len(features), 4):
-        a, b = Z[features[k]], Z[features[min(k + 1, last)]]
-        c, d = Z[features[min(k + 2, last)]], Z[features[min(k + 3, last)]]
-        sa = sb = sc = sd = 0.0
-        for i in range(len(vector)):
-            sa, sb, sc, sd = sa + a[i] * vector[i], sb + b[i] * vector[i], sc + c[i] * vector[i], sd + d[i] * vector[i]
-        for offset, total in enumerate((sa, sb, sc, sd)):
-            at = min(k + offset, last)
-            out[at if by_position else features[at]] = total * columns.inverse[features[at]]
+def _refresh(state: ActiveSet) -> None:
+    """Recompute the residual from the effects, so that rounding never accumulates, and then the members' gradient."""
+    residual, b = state.vector, state.values[_EFFECT]
+    for i in range(len(state.target)):
+        residual[i] = state.target[i]
+    for k in range(0, state.counts[_SIZE], 4):
+        factors = -b[k], -b[k + 1], -b[k + 2], -b[k + 3]
+        add_four(residual, factors, state.block, _starts(state, k), len(state.rows), DOUBLES)
+    _correlate(state, state.counts[_SIZE], residual, state.values[_GRADIENT])
 
 
 @summing_helper
-def _refresh(columns: Columns, state: ActiveSet, candidates: Array, residual: Array) -> None:
-    """Recompute the residual from the effects, so that rounding never accumulates, and then the gradient."""
-    for i in range(len(residual)):
-        residual[i] = 0.0
-    for j in state.members[: state.size[0]]:
-        add_multiple(residual, -state.effects[j] * columns.inverse[j], columns.Z[j])
-    _weigh_and_project(columns, residual)
-    for i in range(len(residual)):
-        state.vector[i] = residual[i] = residual[i] + columns.target[i]
-    _correlate(columns, state.vector, candidates, state.gradient, False)
+def _border(state: ActiveSet, k: int, l2: float) -> float:
+    """Extend the factor by member k. Returns the squared pivot."""
+    values, products = state.values, state.values[_DIRECTION]
+    _correlate(state, k + 1, state.block[state.slots[k]], products)
+    values[_FACTORED, k], diagonal = l2, products[k] + l2 * values[_W2, k]
+    return inverse_factor.append(state.factor, k, products, diagonal, _ROUNDING, values[_NEWTON])
 
 
 @summing_helper
-def _join(columns: Columns, state: ActiveSet, j: int, l2: float) -> bool:
+def _refactor(state: ActiveSet, l2: float) -> None:
+    inverse_factor.clear(state.factor, 0, state.counts[_SIZE])
+    for k in range(state.counts[_SIZE]):
+        _border(state, k, l2)
+    state.counts[_WEAR] = 0
+
+
+@summing_helper
+def _join(screen: Screen, state: ActiveSet, j: int, gradient: float, l1: float, l2: float) -> bool:
     """Add a feature. Returns whether its column is independent of the members'.
 
     A dependent one gets a tiny pivot. The next step then runs along the direction that leaves the fit unchanged,
     until it pushes another member out.
     """
-    size, vector, products = state.size[0], state.vector, state.step
-    for i in range(len(vector)):
-        vector[i] = columns.Z[j, i] * columns.inverse[j]
-    _weigh_and_project(columns, vector)
-    state.members[size], state.signs[j], state.size[0] = j, np.sign(state.gradient[j]), size + 1
-    _correlate(columns, vector, state.members[: size + 1], products, True)
-    for k in range(size + 1 if len(state.gram) else 0):
-        state.gram[state.slots[size], state.slots[k]] = state.gram[state.slots[k], state.slots[size]] = products[k]
-    return cholesky.append(state.factor, size, products, products[size] + l2 * state.w2[j], ROUNDING) > _DEPENDENT
+    k, values, feature, inverse = state.counts[_SIZE], state.values, screen.Z[j], screen.inverse[j]
+    column = state.block[state.slots[k], : len(state.rows)]
+    for i in range(len(column)):
+        column[i] = feature[np.uint64(state.rows[i])] * inverse * state.root[i]
+    for q in range(len(state.basis)):
+        add_multiple(column, -dot(state.basis[q], column), state.basis[q])
+    state.members[k], state.counts[_SIZE], push = j, k + 1, np.copysign(screen.w1[j], gradient)
+    values[_PUSH, k], values[_W2, k], values[_SLOPE, k] = push, state.w2[j], gradient - l1 * push
+    return _border(state, k, l2) > _DEPENDENT
 
 
 @summing_helper
-def _admit(columns: Columns, state: ActiveSet, candidates: Array, l1: float, l2: float, floor: float) -> int:
-    """Add the worst violators. Returns how many, or -1 if there is one and no room for it."""
-    most = 8 + state.size[0] // 8
-    for admitted in range(most):
-        worst, excess = -1, floor
-        for j in candidates:
-            over = abs(state.gradient[j]) - l1 * state.w1[j] * (1 + TOLERANCE)
-            if over > excess and state.signs[j] == 0:
-                worst, excess = j, over
-        if worst < 0:
-            return admitted
-        if state.size[0] == len(state.members):
-            return admitted if admitted else -1
-        independent = _join(columns, state, worst, l2)
-        state.slope[state.size[0] - 1] = state.gradient[worst] - l1 * state.w1[worst] * state.signs[worst]
-        if not independent:
-            return admitted + 1
-    return most
+def _admit(screen: Screen, state: ActiveSet, outsiders: Array, found: Array, l1: float, l2: float) -> None:
+    """Add the worst of the violators found, as far as there is room."""
+    size = state.counts[_SIZE]
+    for _ in range(min(len(found), 8 + size // 8, len(state.members) - size)):
+        worst = 0
+        for k in range(len(found)):
+            worst = k if found[k, 2] > found[worst, 2] else worst
+        at, found[worst, 2] = int(found[worst, 0]), -1.0
+        j, outsiders[at] = outsiders[at], -1
+        if not _join(screen, state, j, found[worst, 1], l1, l2):
+            break
+    count = state.counts[_OUTSIDERS]
+    for k in range(len(found) - 1, -1, -1):
+        if found[k, 2] < 0:
+            count -= 1
+            outsiders[int(found[k, 0])] = outsiders[count]
+    state.counts[_OUTSIDERS] = count
 
 
 @summing_helper
-def _leave(state: ActiveSet, position: int) -> None:
-    size, slot = state.size[0], state.slots[position]
-    state.effects[state.members[position]] = state.signs[state.members[position]] = 0.0
-    cholesky.delete(state.factor, size, position, state.step)
-    for k in range(position, size - 1):
-        state.members[k], state.slots[k], state.slope[k] = state.members[k + 1], state.slots[k + 1], state.slope[k + 1]
-    state.slots[size - 1], state.size[0] = slot, size - 1
+def _leave(state: ActiveSet, position: int, outsiders: Array) -> None:
+    last, slot, counts = state.counts[_SIZE] - 1, state.slots[position], state.counts
+    outsiders[counts[_OUTSIDERS]] = state.members[position]
+    inverse_factor.delete(state.factor, last + 1, position, state.values[_NEWTON])
+    for k in range(position, last):
+        state.members[k], state.slots[k] = state.members[k + 1], state.slots[k + 1]
+    for quantity in range(_NEWTON):
+        row = state.values[quantity, position : last + 1]
+        for k in range(len(row) - 1):
+            row[k] = row[k + 1]
+        row[-1] = 0.0
+    state.slots[last], counts[_SIZE], counts[_OUTSIDERS] = slot, last, counts[_OUTSIDERS] + 1
 
 
 @summing_helper
-def _descend(state: ActiveSet) -> None:
-    """Go to the minimum for the members' signs, dropping each member that reaches zero on the way."""
-    while state.size[0]:
-        size, step = state.size[0], state.step
-        for k in range(size):
-            step[k] = state.slope[k]
-        cholesky.solve(state.factor, size, step)
-        length, blocking = 1.0, -1
-        for k in range(size):
-            j = state.members[k]
-            if (state.effects[j] + length * step[k]) * state.signs[j] <= 0 and step[k] != 0:
-                length, blocking = max(-state.effects[j] / step[k], 0.0), k
-        for k in range(size):
-            state.effects[state.members[k]] += length * step[k]
-            state.slope[k] *= 1 - length
-        if blocking < 0:
-            return
-        _leave(state, blocking)
+def _first_to_vanish(values: Array, size: int, length: float) -> tuple[float, int]:
+    """How far the step can go, up to `length`, before an effect reaches zero; and whose it is, or -1."""
+    effect, direction, push, reach = values[_EFFECT], values[_DIRECTION], values[_PUSH], values[_NEWTON]
+    crossing, blocking = 0, -1
+    for k in range(size):
+        reach[k] = abs(effect[k] / direction[k]) if direction[k] * push[k] < 0 else 2 * length
+        crossing += reach[k] <= length
+    for k in range(size if crossing else 0):
+        if reach[k] <= length:
+            length, blocking = reach[k], k
+    return length, blocking
 
 
-@kernel
-def solve_steps(
-    columns: Columns,
-    state: ActiveSet,
-    candidates: Array,
-    l1: Array,
-    l2: float,
-    stale: bool,
-    effects: Array,
-    residuals: Array,
-) -> int:
-    """Solve at each l1 in turn, writing the candidates' effects and the residual. The factor must hold this l2.
+@summing_helper
+def _descend(state: ActiveSet, outsiders: Array, l1: float, l2: float, floor: float) -> None:
+    """Go to the minimum for the members' signs, dropping each member that reaches zero on the way.
 
-    `stale` says that the candidates' gradient is not that of the current effects.
+    This is the conjugate gradient method, with the factor as its preconditioner. If that holds the present l2, as it
+    does for the lasso, one step is exact. It is remade once its age has cost more solves than remaking it would.
     """
-    if stale:
-        _refresh(columns, state, candidates, residuals[0])
-    outcome = SOLVED
-    for t in range(len(l1)):
-        for attempt in range(10 * len(state.members) + 100):
-            floor, worst = ROUNDING, 0.0
-            for k in range(state.size[0]):
-                j = state.members[k]
-                penalty = l1[t] * state.w1[j]
-                state.slope[k] = state.gradient[j] - l2 * state.w2[j] * state.effects[j] - penalty * state.signs[j]
-                floor, worst = (
-                    floor + ROUNDING * abs(state.effects[j]),
-                    max(worst, abs(state.slope[k]) - TOLERANCE * penalty),
-                )
-            if worst <= floor:
-                admitted = _admit(columns, state, candidates, l1[t], l2, floor)
-                if admitted < 0:
-                    return FULL
-                if admitted == 0 and attempt > 0:
-                    break
-            _descend(state)
-            _refresh(columns, state, candidates, residuals[t])
+    values, before, stiffness = state.values, np.inf, 0.0
+    effect, push, w2, factored, slope = values[_EFFECT], values[_PUSH], values[_W2], values[_FACTORED], values[_SLOPE]
+    newton, direction, image = values[_NEWTON], values[_DIRECTION], values[_IMAGE]
+    while state.counts[_SIZE]:
+        size = state.counts[_SIZE]
+        if 2 * state.counts[_WEAR] > size + len(state.rows):
+            _refactor(state, l2)
+            before = np.inf
+        energy = inverse_factor.solve(state.factor, size, slope, newton)
+        if not energy > 0:
+            return
+        kept, correction = energy / before, 0.0
+        for k in range(size):
+            direction[k], image[k] = newton[k] + kept * direction[k], slope[k] + kept * image[k]
+            correction += (l2 - factored[k]) * w2[k] * direction[k] * direction[k]
+        before, stiffness = energy, energy + kept * kept * stiffness
+        length, blocking = _first_to_vanish(values, size, energy / max(stiffness + correction, 1e-3 * stiffness))
+        unmet = 0
+        for k in range(size):
+            effect[k] += length * direction[k]
+            slope[k] -= length * (image[k] + (l2 - factored[k]) * w2[k] * direction[k])
+            unmet += 2 * abs(slope[k]) > TOLERANCE * l1 * abs(push[k]) + floor
+        if blocking >= 0:
+            _leave(state, blocking, outsiders)
+            before = np.inf
+        elif unmet:
+            state.counts[_WEAR] += 1
         else:
-            outcome = STALLED
-        for k in range(len(candidates)):
-            effects[t, k] = state.effects[candidates[k]]
-    return outcome
+            return
 
 
-@kernel
-def unshrink(state: ActiveSet, candidates: Array, out: Array) -> None:
-    """Least squares on the members, for the lasso: one more Newton step, with no penalty."""
-    size = state.size[0]
+@summing_helper
+def _measure_slopes(state: ActiveSet, l1: float, l2: float, rounding: float) -> tuple[bool, float]:
+    """From the gradient. Returns whether the members are optimal, and the size of a slope that is mere rounding."""
+    values, size, floor, unmet = state.values, state.counts[_SIZE], 1.0, 0
+    effect, push, w2, gradient, slope = values[_EFFECT], values[_PUSH], values[_W2], values[_GRADIENT], values[_SLOPE]
     for k in range(size):
-        state.step[k] = state.gradient[state.members[k]]
-    cholesky.solve(state.factor, size, state.step)
+        slope[k] = gradient[k] - l2 * w2[k] * effect[k] - l1 * push[k]
+        floor += abs(effect[k])
+    floor *= rounding
     for k in range(size):
-        out[np.searchsorted(candidates, state.members[k])] = state.effects[state.members[k]] + state.step[k]
+        unmet += abs(slope[k]) > TOLERANCE * l1 * abs(push[k]) + floor
+    return unmet == 0, floor
+
+
+class Batch(NamedTuple):
+    """A few consecutive alphas on one working set, with room for their solutions."""
+
+    features: Array  # the members first
+    l1: Array
+    l2: Array
+    effects: Array  # the shrunk, then any unshrunk: each is alphas x features
+    probes: Array  # each residual times the weights' roots, for all rows
+    misfit: Array  # the length of each residual, where the target's is 1
+    floors: Array  # the size of a gradient that is mere rounding
+
+    @classmethod
+    def empty(cls, features: Array, l1: Array, l2: Array, n: int, unshrunk: bool) -> "Batch":
+        effects, probes = np.zeros((1 + unshrunk, len(l1), len(features))), np.zeros((len(l1), n))
+        return cls(features, l1, l2, effects, probes, np.zeros(len(l1)), np.full(len(l1), _ROUNDING))
+
+
+@helper
+def _solve_one(screen: Screen, state: ActiveSet, batch: Batch, t: int, outsiders: Array, found: Array) -> int:
+    l1, l2, probe = batch.l1[t], batch.l2[t], batch.probes[t]
+    rounding = _ROUNDING
+    floor = _measure_slopes(state, l1, l2, rounding)[1]
+    for _ in range(10 * len(state.members) + 100):
+        _descend(state, outsiders, l1, l2, floor)
+        _refresh(state)
+        optimal, floor = _measure_slopes(state, l1, l2, rounding)
+        for i in range(len(state.rows)):
+            probe[np.uint64(state.rows[i])] = state.vector[i] * state.root[i]
+        batch.floors[t] = floor
+        if not optimal:  # Nearly identical members magnify rounding, and a new factor may or may not cure that.
+            rounding = min(2 * rounding, 1000 * _ROUNDING)
+            state.counts[_WEAR] += 1 + len(state.rows) // 8
+            continue
+        count = find_violators(screen, outsiders[: state.counts[_OUTSIDERS]], probe, state.rounded, l1, floor, found)
+        if count == 0:
+            return SOLVED
+        if state.counts[_SIZE] == len(state.members):
+            return FULL
+        _admit(screen, state, outsiders, found[:count], l1, l2)
+    return STALLED
+
+
+@summing_kernel
+def solve_batch(
+    screen: Screen, state: ActiveSet, batch: Batch, place: Array, outsiders: Array, found: Array
+) -> tuple[int, bool]:
+    """Returns how many alphas were solved before the set outgrew its room, and whether all of those converged.
+
+    `place`, `outsiders` and `found` are scratch space.
+    """
+    values, size, converged = state.values, state.counts[_SIZE], True
+    for k, j in enumerate(batch.features):
+        place[j] = k
+        outsiders[max(k - size, 0)] = j
+    state.counts[_OUTSIDERS] = len(batch.features) - size
+    for t in range(len(batch.l1)):
+        outcome = _solve_one(screen, state, batch, t, outsiders, found)
+        if outcome == FULL and batch.l2[t] > 0:
+            return t, converged
+        size, converged = state.counts[_SIZE], converged and outcome == SOLVED
+        batch.misfit[t] = np.sqrt(dot(state.vector, state.vector))
+        for k in range(size):
+            batch.effects[0, t, place[state.members[k]]] = values[_EFFECT, k]
+        if len(batch.effects) > 1:  # Least squares on the lasso's members is one more step, with no penalty.
+            inverse_factor.solve(state.factor, size, values[_GRADIENT], values[_NEWTON])
+            for k in range(size):
+                batch.effects[1, t, place[state.members[k]]] = values[_EFFECT, k] + values[_NEWTON, k]
+    return len(batch.l1), converged

@@ -8,6 +8,7 @@ import numpy as np
 from widefit.base import Array
 from widefit.errors import InputError
 from widefit.jit import kernel, summing_kernel
+from widefit.linear.rough import Rough
 from widefit.threads import blocks
 
 _EPS = float(np.finfo(np.float64).eps)
@@ -114,6 +115,10 @@ class Design:
     def products(self) -> Array:
         return _weighted_products(self.Z, self.weights)
 
+    @cached_property
+    def rough(self) -> Rough:
+        return Rough.of(self.Z)
+
     def folds(self, weights: list[Array]) -> list["Fold"]:
         """A fold for each vector of training weights."""
         shares = np.array([w / w.sum() for w in weights])
@@ -176,11 +181,11 @@ class Fold:
         """Predictions of `design.y` for all rows, from the penalised features' part of them."""
         return fitted + self._coordinates(self.design.y - fitted) @ self._lift
 
-    def predict(self, effects: Array, features: Array, rows: Array) -> Array:
-        """Predictions of `design.y` at some rows, from effects of some features."""
+    def predict(self, effects: Array, rows: Array, features: Any = slice(None)) -> Array:
+        """Predictions of `design.y` at some rows, from effects of some or all features."""
         slopes, Z = self.slopes(effects, features), self.design.Z
         rest = self._coordinates(self.design.y) - slopes @ self._overlaps[:, features].T
-        block = Z.take(rows, axis=1) if len(features) == len(Z) else Z[features].take(rows, axis=1)
+        block = Z.take(rows, axis=1)[features] if 2 * slopes.shape[-1] > len(Z) else Z[features].take(rows, axis=1)
         return slopes @ block + rest @ self._lift[:, rows]
 
     def gram(self) -> Array:

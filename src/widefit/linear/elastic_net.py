@@ -1,18 +1,20 @@
 """The lasso and the elastic net, with a fixed or a cross-validated alpha."""
 
+from functools import partial
 from numbers import Integral
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 
 from widefit.base import Array, group_codes, one_of, real_number, whole_number
 from widefit.linear.design import Fold
 from widefit.linear.model import LinearRegressor, checked_alphas, refined
-from widefit.linear.path import DEPTH, Mix, Stretch, largest_alpha, share_among_twins, spread_out, walk_paths
+from widefit.linear.path import DEPTH, Mix, Paths, largest_alpha, share_among_twins
+from widefit.linear.path_scores import POINTS_IN_A_DECADE, Trial, cross_validate
 from widefit.linear.spectrum import Spectrum
-from widefit.tuning import Curve, held_out_error, make_splits, training_weights
+from widefit.linear.walker import Solutions
+from widefit.tuning import make_splits, training_weights
 
-_POINTS_IN_A_DECADE = 25
 _RELAXATIONS = np.linspace(0, 1, 5)
 
 
@@ -43,14 +45,12 @@ def _duality_gap(fold: Fold, effects: Array, alpha: float, mix: Mix) -> float:
 
 
 class _SparseLinear(LinearRegressor):
-    def _keep_path(
-        self, fold: Fold, stretches: list[Stretch], chosen: int, alpha: float, mix: Mix, relax: float
-    ) -> Array:
+    def _keep_path(self, fold: Fold, solutions: Solutions, chosen: int, alpha: float, mix: Mix, relax: float) -> Array:
         p = self.n_features_in_
-        effects = spread_out(stretches, p)
+        effects = solutions.spread_out(p)
         self.dual_gap_ = _duality_gap(fold, effects[chosen], alpha, mix) if alpha > 0 else 0.0
         if relax:
-            effects = spread_out(stretches, p, relax)
+            effects = solutions.spread_out(p, relax)
         if mix.l2 == 0:
             share_among_twins(fold, effects)
         path = self._keep(fold, effects, chosen)
@@ -62,11 +62,13 @@ class _SparseLinear(LinearRegressor):
         alpha, mix = real_number("alpha", self.alpha), _mix(l1_ratio, fold)
         if alpha == 0 or mix.l1 == 0:
             effects = Spectrum(fold).effects(np.array([alpha * fold.weights.sum()]))
-            stretches = [Stretch(np.arange(self.n_features_in_), effects, effects, np.zeros(1))]
+            solutions = Solutions(np.arange(self.n_features_in_), effects, effects, np.zeros(1))
         else:
-            walk = walk_paths([fold], np.array([alpha]), mix, largest_alpha(fold, mix), relax > 0)
-            stretches = [stretch for _, stretch in walk]
-        self._keep_path(fold, stretches, 0, alpha, mix, relax)
+            paths = Paths([fold], np.array([alpha]), mix, largest_alpha(fold, mix), relax > 0)
+            while paths.advance():
+                pass
+            solutions = paths.walkers[0].solutions()
+        self._keep_path(fold, solutions, 0, alpha, mix, relax)
         return self
 
 
@@ -107,69 +109,8 @@ class Lasso(_SparseLinear):
         return self._fit_one(X, y, sample_weight, 1.0, _relaxation(self.relax))
 
 
-class _Trial(NamedTuple):
-    """One path, with the curve of its best relaxation."""
-
-    mix: Mix
-    alphas: Array
-    curve: Curve
-    relax: float
-    stretches: list[Stretch]
-
-
-def _settled_at(held_out: Array, training: Array) -> int | None:
-    """The length at which a default path may end: where its error has clearly turned, or has stopped changing.
-
-    A rise alone is not enough, for on spectra the error can rise and then fall far. The fit must also follow its
-    training rows much more closely than any fit predicts, which leaves it little to learn.
-    """
-    lag = _POINTS_IN_A_DECADE // 2
-    best = np.minimum.accumulate(held_out)
-    turned = (best[lag:] >= best[:-lag] * (1 - 1e-3)) & (training[lag:] <= 0.2 * best[lag:])
-    flat = np.abs(held_out[lag:] - held_out[:-lag]) + np.abs(training[lag:] - training[:-lag]) <= 1e-5 * best[lag:]
-    ends = np.flatnonzero(turned | (flat & (np.arange(len(flat)) >= 3 * _POINTS_IN_A_DECADE)))
-    return int(ends[0]) + lag + 1 if len(ends) else None
-
-
 class _SparseLinearCV(_SparseLinear):
-    def _run(
-        self,
-        folds: list[Fold],
-        tests: list[Array],
-        alphas: Array,
-        mix: Mix,
-        top: float,
-        relaxations: Array,
-        open_ended: bool,
-    ) -> _Trial:
-        """The last fold is the whole data; the others have held-out rows."""
-        design, stretches = folds[0].design, []
-        errors, training = np.empty((len(tests), len(relaxations), len(alphas))), np.empty((len(tests), len(alphas)))
-        reached, end = np.zeros(len(folds), dtype=int), len(alphas)
-        for k, stretch in walk_paths(folds, alphas, mix, top, bool(relaxations.any()), self.n_jobs):
-            span, slowest = slice(reached[k], reached[k] + len(stretch.effects)), reached.min()
-            reached[k] = span.stop
-            if k == len(tests):
-                stretches.append(stretch)
-            else:
-                fold, test = folds[k], tests[k]
-                training[k, span] = (stretch.misfit * fold.target_scale) ** 2
-                held_out = fold.predict(stretch.effects, stretch.features, test)
-                if relaxations.any():
-                    move = fold.predict(stretch.unshrunk, stretch.features, test) - held_out
-                    held_out = held_out + relaxations[:, None, None] * move
-                errors[k, :, span] = held_out_error(held_out, design.y[test], design.weights[test])
-            if open_ended and (known := reached.min()) > slowest:
-                settled = _settled_at(errors[..., :known].mean(axis=0).min(axis=0), training[:, :known].mean(axis=0))
-                if settled:
-                    end = settled
-                    break
-        best = int(errors[..., :end].mean(axis=0).min(axis=1).argmin())
-        return _Trial(mix, alphas[:end], Curve.from_errors(errors[:, best, :end]), float(relaxations[best]), stretches)
-
-    def _tune(
-        self, X: Any, y: Any, sample_weight: Any, groups: Any, l1_ratios: list[Any], relaxations: Array
-    ) -> _Trial:
+    def _tune(self, X: Any, y: Any, sample_weight: Any, groups: Any, l1_ratios: list[Any], relaxations: Array) -> Trial:
         X, design = self._design(X, y, sample_weight)
         one_of("rule", self.rule, ("min", "1se"))
         splits = make_splits(self.cv, X, design.y, design.weights, group_codes(groups, len(X)), self.random_state)
@@ -183,17 +124,17 @@ class _SparseLinearCV(_SparseLinear):
                 alphas = checked_alphas(self.alphas)
             elif self.alphas is None:
                 depth = DEPTH * min(1.0, mix.l1 / (mix.l2 * folds[-1].target_scale)) if mix.l1 and mix.l2 else DEPTH
-                alphas = top * 10 ** -np.arange(0, -np.log10(depth) + 1e-9, 1 / _POINTS_IN_A_DECADE)
+                alphas = top * 10 ** -np.arange(0, -np.log10(depth) + 1e-9, 1 / POINTS_IN_A_DECADE)
             else:
                 alphas = np.geomspace(top, top * 1e-3, whole_number("alphas", self.alphas, 1))
-            trial = self._run(folds, tests, alphas, mix, top, relaxations, self.alphas is None)
+            run = partial(cross_validate, folds, tests, mix, top, relaxations, self.n_jobs)
+            trial = run(alphas, open_ended=self.alphas is None)
             if self.refine:
-                trial = self._run(folds, tests, refined(trial.alphas, trial.curve), mix, top, relaxations, False)
+                trial = run(refined(trial.alphas, trial.curve), open_ended=False)
             trials.append(trial)
         trial = min(trials, key=lambda trial: trial.curve.mean.min())
         chosen = self._choose_alpha(trial.alphas, trial.curve, self.rule, given)
-        path = self._keep_path(folds[-1], trial.stretches, chosen, self.alpha_, trial.mix, trial.relax)
-        self.coef_path_ = path[: len(trial.alphas)]
+        self.coef_path_ = self._keep_path(folds[-1], trial.solutions, chosen, self.alpha_, trial.mix, trial.relax)
         return trial
 
 

@@ -4,8 +4,8 @@ import numpy as np
 
 from widefit.base import Array
 from widefit.jit import summing_kernel
-from widefit.linear.cholesky import add_multiple, dot
 from widefit.linear.design import Columns
+from widefit.linear.products import add_multiple, dot
 
 DEPENDENT = 1e-11  # a column with less squared length than this outside the span lies in it
 PERFECT = 1e-22  # a smaller share of the sum of squares left over is rounding

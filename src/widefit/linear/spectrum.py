@@ -80,7 +80,7 @@ class Spectrum:
         """Predictions of the design's target, alphas x rows."""
         fold = self.fold
         if not self._wide:
-            return fold.predict(self.effects(alphas), np.arange(len(self._stretch)), rows)
+            return fold.predict(self.effects(alphas), rows)
         dual = self._solve(alphas) * (fold.columns.root[self._rows] * fold.target_scale)
         return fold.complete(dual @ self._kernel[self._rows])[:, rows]
 

@@ -64,7 +64,7 @@ class _SubsetRegressor(LinearRegressor):
         for row, (train, test) in zip(errors, splits):
             fold = design.folds([training_weights(design.weights, train)])[0]
             fits = self._search(fold, most, seed, False)
-            predictions = np.array([fold.predict(fit.effects, fit.members, test) for fit in fits])
+            predictions = np.array([fold.predict(fit.effects, test, fit.members) for fit in fits])
             row[: len(fits)] = held_out_error(predictions, design.y[test], design.weights[test])
         return Curve.from_errors(errors)
 

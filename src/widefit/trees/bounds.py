@@ -9,10 +9,10 @@ import numpy as np
 
 from widefit.base import Array
 from widefit.jit import helper
-from widefit.trees.cuts import Node
-from widefit.trees.lanes import (
+from widefit.lanes import (
     FIELDS,
     WIDTH,
+    aligned_zeros,
     broadcast,
     load,
     load_first,
@@ -24,6 +24,7 @@ from widefit.trees.lanes import (
     to_float,
     where,
 )
+from widefit.trees.cuts import Node
 from widefit.trees.ranks import BINS, Ranks
 
 _ROW = WIDTH * FIELDS
@@ -45,17 +46,12 @@ class Screen(NamedTuple):
     def allocate(cls, n: int) -> "Screen":
         return cls(
             np.zeros(n * FIELDS, np.int32),
-            _aligned_zeros(BINS * _ROW),
-            _aligned_zeros(_MOST_PAIRED * WIDTH),
+            aligned_zeros(BINS * _ROW, np.int32),
+            aligned_zeros(_MOST_PAIRED * WIDTH, np.int32),
             np.zeros(WIDTH, np.uint64),
             np.zeros(2 * WIDTH, np.int32),
             np.zeros(WIDTH, np.float32),
         )
-
-
-def _aligned_zeros(size: int) -> Array:
-    padded = np.zeros(size + 16, np.int32)
-    return padded[-padded.ctypes.data % 64 // 4 :][:size]
 
 
 @helper

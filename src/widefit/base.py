@@ -1,30 +1,39 @@
 """What every estimator shares: checked input, seeds, and importances as shares and ranks."""
 
+import math
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.utils import check_array
+from sklearn.utils import assert_all_finite, check_array
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widefit.errors import InputError, ParameterError, listing
 
 Array = NDArray[Any]
 Parts = list[tuple[float, Any]]
+_NUMBER_TYPES = [np.float64, np.float32, np.int8, np.uint8, np.int64]
 
 
 class Regressor(RegressorMixin, BaseEstimator):
     """A scikit-learn regressor that works in float64."""
 
     def _training_data(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Array, Array, Array]:
-        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        return X, np.array(y, dtype=np.float64), checked_weights(sample_weight, len(y))
+        X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_all_finite=False)
+        return require_finite(X), np.array(y, dtype=np.float64), checked_weights(sample_weight, len(y))
+
+    def _unchecked(self, X: Any) -> Array:
+        """New data in their own number type, which may hold NaN."""
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and not hasattr(self, "feature_names_in_")
+        if plain and X.shape[1:] == (getattr(self, "n_features_in_", None),) and len(X):
+            return X  # The general check takes longer than most predictions.
+        check_is_fitted(self)
+        return validate_data(self, X, dtype=_NUMBER_TYPES, reset=False, ensure_all_finite=False)
 
     def _new_data(self, X: Any) -> Array:
-        check_is_fitted(self)
-        return validate_data(self, X, dtype=np.float64, reset=False)
+        return require_finite(self._unchecked(X).astype(np.float64, copy=False))
 
     def parts(self) -> Parts:
         """The fitted model as weighted records of arrays, each with a `predict`. A saved model holds these."""
@@ -53,6 +62,13 @@ class Regressor(RegressorMixin, BaseEstimator):
         if hasattr(self, "feature_names_in_"):
             return self.feature_names_in_
         return np.char.add("x", np.arange(self.n_features_in_).astype(str)).astype(object)
+
+
+def require_finite(X: Array) -> Array:
+    """A sum of squares reads the cells at the speed of memory, and is finite for all but bad or huge values."""
+    if not (X.flags.forc and X.dtype.kind == "f" and math.isfinite(np.vdot(cells := X.ravel("K"), cells))):
+        assert_all_finite(X, input_name="X")
+    return X
 
 
 def checked_weights(sample_weight: Any, n: int) -> Array:

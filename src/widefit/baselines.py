@@ -61,10 +61,7 @@ class PLSCV(LinearRegressor):
         most, weights = min(whole_number("max_components", self.max_components, 1), *X.shape), design.weights
         splits = make_splits(self.cv, X, design.y, weights, group_codes(groups, len(X)), self.random_state)
         *folds, whole = design.folds([*(training_weights(weights, train) for train, _ in splits), weights])
-        errors = []
-        for fold, (_, test) in zip(folds, splits):
-            predictions = fold.predict(_component_effects(fold, most), test)
-            errors.append(held_out_error(predictions, design.y[test], weights[test]))
+        errors = [fold.held_out_errors(_component_effects(fold, most), test) for fold, (_, test) in zip(folds, splits)]
         curve = Curve.from_errors(np.array(errors))
         self.cv_mean_, self.cv_se_, self.n_components_ = curve.mean, curve.se, curve.choose(self.rule)
         self._keep(whole, _component_effects(whole, most), self.n_components_)

@@ -15,6 +15,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, models, overload, register_model
 
 from widefit.base import Array
+from widefit.jit import helper
 
 WIDTH = 16
 DOUBLES = 8
@@ -161,6 +162,23 @@ def totals(_: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return types.UniTuple(a.dtype, 4)(a, b, c, d), generate
 
 
+@intrinsic
+def highest(_: Any, vector: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        value = args[0]
+        while (count := value.type.count) > 1:
+            low, high = (_pick(builder, value, list(range(start, start + count // 2))) for start in (0, count // 2))
+            value = builder.select(_compare(builder, ">", low, high, isinstance(vector.dtype, types.Float)), low, high)
+        return builder.extract_element(value, ir.IntType(32)(0))
+
+    return vector.dtype(vector), generate
+
+
+@helper
+def larger(one: Any, other: Any) -> Any:
+    return where(one > other, one, other)
+
+
 def _define(symbols: list[Any], emit: Callable[[Any, Any, Any, bool], Any], compares: bool = False) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
@@ -191,4 +209,5 @@ _define([operator.truediv], lambda b, x, y, real: b.fdiv(x, y))
 _define([operator.and_], lambda b, x, y, real: b.and_(x, y))
 _define([operator.rshift], lambda b, x, y, real: b.ashr(x, y))
 _define([operator.le], lambda b, x, y, real: _compare(b, "<=", x, y, real), compares=True)
+_define([operator.eq], lambda b, x, y, real: _compare(b, "==", x, y, real), compares=True)
 _define([operator.gt], lambda b, x, y, real: _compare(b, ">", x, y, real), compares=True)

@@ -75,12 +75,23 @@ class Curve(NamedTuple):
     se: Array
 
     @classmethod
-    def from_errors(cls, errors: Array, weights: Array | None = None) -> "Curve":
+    def from_errors(cls, errors: Array) -> "Curve":
         """From a folds x settings table. A setting that some fold did not reach (NaN) has no mean."""
-        mean = np.average(errors, axis=0, weights=weights)
-        scale = np.where(mean > 0, mean, 1.0)
-        spread = np.sqrt(np.average(((errors - mean) / scale) ** 2, axis=0, weights=weights)) * scale
-        return cls(mean, spread / np.sqrt(max(len(errors) - 1, 1)))
+        return cls.from_blocks([(errors, np.ones(len(errors)))])
+
+    @classmethod
+    def from_blocks(cls, blocks: Iterable[tuple[Array, Array]]) -> "Curve":
+        """From such a table a few folds at a time, each block with its folds' weights."""
+        count, total, mean, spread = 0, 0.0, np.zeros(1), np.zeros(1)
+        for errors, weights in blocks:
+            before, total, count = total, total + weights.sum(), count + len(errors)
+            earlier, mean = mean, (before * mean + weights @ errors) / total
+            scale = np.where(mean > 0, mean, 1.0)  # Squares of errors, which are squares themselves, could overflow.
+            squares = (
+                before * (np.hypot(spread, earlier - mean) / scale) ** 2 + weights @ ((errors - mean) / scale) ** 2
+            )
+            spread = np.sqrt(squares / total) * scale
+        return cls(mean, spread / np.sqrt(max(count - 1, 1)))
 
     def choose(self, rule: str, *, last_of_equals: bool = False) -> int:
         """The setting with the lowest error, or under "1se" the simplest within one standard error of it."""

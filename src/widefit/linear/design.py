@@ -10,9 +10,11 @@ from widefit.errors import InputError
 from widefit.jit import kernel, summing_kernel
 from widefit.linear.rough import Rough
 from widefit.threads import blocks
+from widefit.tuning import held_out_error
 
 _EPS = float(np.finfo(np.float64).eps)
 _TILE = 32
+_ROWS_IN_A_BLOCK = 512
 
 
 @kernel
@@ -181,12 +183,25 @@ class Fold:
         """Predictions of `design.y` for all rows, from the penalised features' part of them."""
         return fitted + self._coordinates(self.design.y - fitted) @ self._lift
 
-    def predict(self, effects: Array, rows: Array, features: Any = slice(None)) -> Array:
-        """Predictions of `design.y` at some rows, from effects of some or all features."""
-        slopes, Z = self.slopes(effects, features), self.design.Z
-        rest = self._coordinates(self.design.y) - slopes @ self._overlaps[:, features].T
-        block = Z.take(rows, axis=1)[features] if 2 * slopes.shape[-1] > len(Z) else Z[features].take(rows, axis=1)
-        return slopes @ block + rest @ self._lift[:, rows]
+    def take_rows(self, rows: Array) -> Array:
+        """Some rows of all the columns."""
+        block = self.design.Z.take(rows, axis=1).T - self._lift[:, rows].T @ self._overlaps
+        return block * self.columns.inverse * self.columns.root[rows, None]
+
+    def held_out_errors(self, effects: Array, rows: Array, features: Any = slice(None)) -> Array:
+        """The MSE at some rows, for each row of effects of some or all features."""
+        design, slopes = self.design, self.slopes(effects, features)
+        rest = self._coordinates(design.y) - slopes @ self._overlaps[:, features].T
+        Z, features = (
+            (design.Z, features) if 2 * slopes.shape[-1] > len(design.Z) else (design.Z[features], slice(None))
+        )
+        errors, total = np.zeros(effects.shape[:-1]), design.weights[rows].sum()
+        for part in blocks(len(rows), _ROWS_IN_A_BLOCK):
+            some, weights = rows[part], design.weights[rows[part]]
+            if weights.any():
+                predictions = slopes @ Z.take(some, axis=1)[features] + rest @ self._lift[:, some]
+                errors += held_out_error(predictions, design.y[some], weights) * (weights.sum() / total)
+        return errors
 
     def gram(self) -> Array:
         """The inner products of the usable columns.

@@ -5,7 +5,6 @@ piecewise quadratic with a Hessian of the size of the rows, so a full step that 
 """
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
 from widefit.base import Array
 
@@ -36,7 +35,7 @@ class DualSolver:
         for _ in range(_MOST_STEPS):
             gap = self._target - residual
             slope = l2 * gap - excess @ self._block
-            step = dposv(self._hessian(excess != 0, l2).T, slope, overwrite_a=True)[1]
+            step = np.linalg.solve(self._hessian(excess != 0, l2), slope)
             change, length = self._block @ step, 1.0
             while True:
                 moved = products + length * change

@@ -2,7 +2,8 @@
 
 import warnings
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,27 +15,41 @@ from widefit.errors import InputError, listing
 from widefit.linear.design import Design, Fold
 from widefit.linear.model import LinearRegressor
 
+_EPS = float(np.finfo(float).eps)
+_MILD = 1e-4
+
 
 class RankWarning(UserWarning):
     """The features do not determine the coefficients."""
 
 
-class _Decomposition(NamedTuple):
-    """The usable columns, as rows, are left @ diag(singular) @ right. Their Gram matrix would square the condition."""
+class _Decomposition:
+    """The usable columns, as rows, are left @ diag(singular) @ right; `along` is right @ target.
 
-    left: Array
-    singular: Array
-    right: Array
+    The smaller Gram matrix gives this quickly, but squares the condition, so it serves only where that is mild.
+    """
 
-    @classmethod
-    def of(cls, fold: Fold) -> "_Decomposition":
-        block = fold.columns.take(fold.usable)
-        left, singular, right = np.linalg.svd(block, full_matrices=False)
+    def __init__(self, fold: Fold) -> None:
+        self._fold, columns, usable = fold, fold.columns, fold.usable
         # A column far from zero carries rounding errors of the size of its offset.
-        offsets = (np.abs(fold.mean + fold.design.origin) * fold.columns.inverse).max()
-        noise = np.finfo(float).eps * (max(block.shape) * singular.max(initial=1) + 4 * offsets)
-        rank = min(np.count_nonzero(singular > noise), fold.rank_left)
-        return cls(left[:, :rank], singular[:rank], right[:rank])
+        noise = 4 * _EPS * (np.abs(fold.mean + fold.design.origin) * columns.inverse).max()
+        block = None if len(usable) <= fold.rank_left else columns.take(usable)
+        values, vectors = np.linalg.eigh(fold.gram() if block is None else block.T @ block)
+        rank = min(len(usable), fold.rank_left)
+        if rank and values[-rank] > max(_MILD * values[-1], noise):
+            self.singular, vectors = np.sqrt(values[-rank:]), vectors[:, -rank:]
+            self.left = vectors if block is None else block @ (vectors / self.singular)
+            self.along = columns.correlate(columns.target)[usable] @ self.left / self.singular
+            return
+        block = columns.take(usable) if block is None else block
+        left, singular, right = np.linalg.svd(block, full_matrices=False)
+        rank = min(rank, int(np.sum(singular > _EPS * max(block.shape) * singular.max(initial=1) + noise)))
+        self.left, self.singular, self.right = left[:, :rank], singular[:rank], right[:rank]
+        self.along = self.right @ columns.target
+
+    @cached_property
+    def right(self) -> Array:
+        return (self.left / self.singular).T @ self._fold.columns.take(self._fold.usable)
 
     def undetermined(self) -> Array:
         return (self.left**2).sum(axis=1) < 1 - 1e-8
@@ -67,10 +82,10 @@ class _Inference:
     """The sampling distribution of a fit. Weights are precisions, as in lm."""
 
     def __init__(self, fold: Fold) -> None:
-        self.fold, self.parts = fold, _Decomposition.of(fold)
+        self.fold, self.parts = fold, _Decomposition(fold)
         self.rank, target = len(self.parts.singular), fold.columns.target
         self.df = fold.rank_left - self.rank
-        self.residuals = (target - (self.parts.right @ target) @ self.parts.right) * fold.target_scale
+        self.residuals = (target - self.parts.along @ self.parts.right) * fold.target_scale
         self.variance = self.residuals @ self.residuals / self.df  # of a weighted residual, with weights that sum to 1
         self._loadings = np.zeros((len(fold.mean), self.rank))
         self._loadings[fold.usable] = self.parts.left / self.parts.singular * fold.columns.inverse[fold.usable, None]
@@ -107,8 +122,8 @@ class OLS(LinearRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         X, design = self._design(X, y, sample_weight)
         fold = design.whole()
-        parts, usable, effects = _Decomposition.of(fold), fold.usable, np.zeros((1, X.shape[1]))
-        along = parts.right @ fold.columns.target / parts.singular
+        parts, usable, effects = _Decomposition(fold), fold.usable, np.zeros((1, X.shape[1]))
+        along = parts.along / parts.singular
         self.rank_ = len(along) + len(fold.columns.basis) - 1
         effects[0, usable] = parts.left @ along
         if len(along) < len(usable):

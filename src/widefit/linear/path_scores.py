@@ -10,7 +10,7 @@ from widefit.linear.design import Fold
 from widefit.linear.path import Mix, Paths
 from widefit.linear.walker import Solutions, footprint
 from widefit.threads import blocks
-from widefit.tuning import Curve, held_out_error
+from widefit.tuning import Curve
 
 POINTS_IN_A_DECADE = 25
 _FREE_DOUBLES = 2**23
@@ -40,15 +40,6 @@ def _settled_at(held_out: Array, training: Array) -> int | None:
     return int(ends[0]) + lag + 1 if len(ends) else None
 
 
-def _held_out_errors(fold: Fold, solutions: Solutions, test: Array, relaxations: Array) -> Array:
-    """Relaxations x alphas."""
-    held_out = fold.predict(solutions.effects, test, solutions.features)
-    if relaxations.any():
-        move = fold.predict(solutions.unshrunk, test, solutions.features) - held_out
-        held_out = held_out + relaxations[:, None, None] * move
-    return held_out_error(held_out, fold.design.y[test], fold.design.weights[test])
-
-
 class _Scores:
     """The held-out and training errors of the folds that have tests, as far as they are known."""
 
@@ -60,7 +51,8 @@ class _Scores:
         for k, walker in zip(range(len(self._tests))[group], paths.walkers):
             fold, solutions = self._folds[k], walker.solutions(start, stop)
             self._training[k, start:stop] = (solutions.misfit * fold.target_scale) ** 2
-            self.held_out[k, :, start:stop] = _held_out_errors(fold, solutions, self._tests[k], self._relaxations)
+            effects = solutions.relaxed(self._relaxations[:, None, None])
+            self.held_out[k, :, start:stop] = fold.held_out_errors(effects, self._tests[k], solutions.features)
 
     def settled_at(self, group: slice, known: int) -> int | None:
         held_out, training = self.held_out[group, :, :known], self._training[group, :known]

@@ -9,7 +9,7 @@ from widefit.base import Array, group_codes, real_number, shares, whole_number
 from widefit.linear.design import Design
 from widefit.linear.model import LinearRegressor, checked_alphas, refined
 from widefit.linear.spectrum import Spectrum
-from widefit.tuning import Curve, Split, held_out_error, make_splits, training_weights
+from widefit.tuning import Curve, Split, make_splits, training_weights
 
 
 class Ridge(LinearRegressor):
@@ -32,8 +32,7 @@ class Ridge(LinearRegressor):
 def _fold_curve(design: Design, splits: list[Split], alphas: Array) -> Curve:
     folds = design.folds([training_weights(design.weights, train) for train, _ in splits])
     errors = [
-        held_out_error(Spectrum(fold).predict(alphas, test), design.y[test], design.weights[test])
-        for fold, (_, test) in zip(folds, splits)
+        Spectrum(fold, n_alphas=len(alphas)).held_out_errors(alphas, test) for fold, (_, test) in zip(folds, splits)
     ]
     return Curve.from_errors(np.array(errors))
 
@@ -80,7 +79,7 @@ class RidgeCV(LinearRegressor):
 
         def score(alphas: Array) -> Curve:
             if splits is None:
-                return Curve.from_errors(*spectrum.left_out_errors(alphas, groups))
+                return spectrum.left_out_curve(alphas, groups)[0]
             return _fold_curve(design, splits, alphas)
 
         if self.refine:
@@ -104,8 +103,8 @@ class AveragedRidge(LinearRegressor):
         X, design = self._design(X, y, sample_weight)
         spectrum = Spectrum(design.whole(), real_number("flattening", self.flattening, 0, 1))
         alphas = spectrum.default_alphas(60)
-        errors, weights = spectrum.left_out_errors(alphas, group_codes(groups, len(X)))
-        mean = Curve.from_errors(errors, weights).mean + np.finfo(float).tiny
-        credit = (mean.min() / mean) ** (len(errors) / 4)  # The root of a normal likelihood.
+        curve, count = spectrum.left_out_curve(alphas, group_codes(groups, len(X)))
+        mean = curve.mean + np.finfo(float).tiny
+        credit = (mean.min() / mean) ** (count / 4)  # The root of a normal likelihood.
         self._keep(spectrum.fold, shares(credit)[None] @ spectrum.effects(alphas))
         return self

@@ -1,55 +1,86 @@
 """Ridge solutions for every alpha from one eigendecomposition of the smaller Gram matrix."""
 
+from collections.abc import Iterator
+from functools import cached_property
+
 import numpy as np
+from scipy.linalg import eigh
 
 from widefit.base import Array
 from widefit.errors import InputError
+from widefit.jit import kernel
 from widefit.linear.design import Fold
 from widefit.threads import blocks
+from widefit.tuning import Curve, held_out_error
 
 _CELLS_IN_A_BLOCK = 2**20
+_CELLS_IN_CACHE = 2**16
+
+
+@kernel
+def _standardise(Z: Array, mean: Array, scale: Array, rows: Array, out: Array) -> None:
+    for j in range(len(Z)):
+        column, standard, centre, factor = Z[j], out[j], mean[j], scale[j]
+        for i in range(len(rows)):
+            standard[i] = (column[np.uint64(rows[i])] - centre) * factor
+
+
+def _eigen(symmetric: Array) -> tuple[Array, Array]:
+    """May overwrite the matrix. NumPy's method is quicker, but needs room for four more."""
+    if symmetric.size <= 3 * _CELLS_IN_A_BLOCK:
+        return np.linalg.eigh(symmetric)
+    return eigh(symmetric.T, overwrite_a=True, check_finite=False, driver="evr")
 
 
 class Spectrum:
     """Minimises sum(w (y - Xb)^2) + alpha sum(factor b^2) on one fold. Alpha 0 gives the minimum-norm solution."""
 
-    def __init__(self, fold: Fold, flattening: float = 0.0) -> None:
-        """`flattening`, from 0 to 1, moves the penalty from the faint directions of the features to the strong."""
+    def __init__(self, fold: Fold, flattening: float = 0.0, n_alphas: int = 0) -> None:
+        """`flattening`, from 0 to 1, moves the penalty from the faint directions of the features to the strong.
+
+        `n_alphas` is the number at which held-out rows will be predicted. If it is large, their products with the
+        training rows are a quicker route than the coefficients.
+        """
         self.fold, columns = fold, fold.columns
         self._stretch = 1 / np.sqrt(fold.penalty_weights(2))
         self._rows = np.flatnonzero(fold.weights)
         self._wide = len(fold.usable) >= fold.rank_left
+        n, kept = len(fold.weights), len(self._rows)
+        by_kernel = self._wide and 4 * n_alphas * n > n * n - kept * kept
+        self._kernel = self._row_products(np.arange(n)) if by_kernel else None
         if self._wide:
-            self._kernel = self._row_products()
             values, self._vectors = self._decompose_rows()
             self._target = columns.target[self._rows] @ self._vectors
         else:
             stretch = self._stretch[fold.usable]
-            values, self._vectors = np.linalg.eigh(fold.gram() * stretch * stretch[:, None])
+            values, self._vectors = _eigen(fold.gram() * stretch * stretch[:, None])
             self._target = (columns.correlate(columns.target)[fold.usable] * stretch) @ self._vectors
         self._real = values > np.finfo(float).eps * max(len(values), 64) * values.max(initial=0)
         self._values = np.where(self._real, values, 0.0)
         self._tilt = np.where(self._real, self._values / (values.max(initial=0) or 1.0), 1.0) ** flattening
 
-    def _row_products(self) -> Array:
-        """Inner products between all the standardised rows, held-out ones too."""
-        fold, p, n = self.fold, len(self.fold.mean), len(self.fold.weights)
+    def _row_products(self, rows: Array) -> Array:
+        """Inner products between some of the standardised rows."""
+        fold, n = self.fold, len(rows)
         products, scale = np.zeros((n, n)), fold.columns.inverse * self._stretch
-        for part in blocks(p, max(n, _CELLS_IN_A_BLOCK // n)):
-            block = fold.design.Z[part] - fold.mean[part, None]
-            block *= scale[part, None]
+        space = np.empty((min(len(scale), max(min(2 * n, 2048), _CELLS_IN_CACHE // n)), n))
+        for part in blocks(len(scale), len(space)):
+            block = space[: part.stop - part.start]
+            _standardise(fold.design.Z[part], fold.mean[part], scale[part], rows, block)
             products += block.T @ block
         return products
 
     def _decompose_rows(self) -> tuple[Array, Array]:
         rows, columns = self._rows, self.fold.columns
         root, basis = columns.root[rows], columns.basis[:, rows]
-        gram = self._kernel[np.ix_(rows, rows)] * root * root[:, None]
+        gram = self._row_products(rows) if self._kernel is None else self._kernel[np.ix_(rows, rows)]
+        gram *= root
+        gram *= root[:, None]
         gram -= (gram @ basis.T) @ basis
         gram -= basis.T @ (basis @ gram)
         # A negative eigenvalue sets the unpenalised directions apart from any others in which the rows do not vary.
         gram -= (np.trace(gram) / len(rows) or 1.0) * basis.T @ basis
-        values, vectors = np.linalg.eigh(gram)
+        values, vectors = _eigen(gram)
         return values[len(basis) :], vectors[:, len(basis) :]
 
     def default_alphas(self, count: int) -> Array:
@@ -76,50 +107,63 @@ class Spectrum:
         effects[:, self.fold.usable] = solutions * self._stretch[self.fold.usable]
         return effects
 
-    def predict(self, alphas: Array, rows: Array) -> Array:
-        """Predictions of the design's target, alphas x rows."""
-        fold = self.fold
-        if not self._wide:
-            return fold.predict(self.effects(alphas), rows)
+    def held_out_errors(self, alphas: Array, rows: Array) -> Array:
+        fold, design = self.fold, self.fold.design
+        if self._kernel is None:
+            return fold.held_out_errors(self.effects(alphas), rows)
         dual = self._solve(alphas) * (fold.columns.root[self._rows] * fold.target_scale)
-        return fold.complete(dual @ self._kernel[self._rows])[:, rows]
+        predictions = fold.complete(dual @ self._kernel[self._rows])[:, rows]
+        return held_out_error(predictions, design.y[rows], design.weights[rows])
 
-    def left_out_errors(self, alphas: Array, groups: Array | None) -> tuple[Array, Array]:
-        """The MSE of each row, or group, when it is left out (units x alphas), and each unit's weight.
+    def _directions(self, places: Array) -> Array:
+        """The orthonormal directions of the fit, at some places among the training rows."""
+        if self._wide:
+            return self._vectors[places]
+        return self.fold.take_rows(self._rows[places]) @ self._loadings
+
+    @cached_property
+    def _loadings(self) -> Array:
+        return self._as_effects((self._vectors[:, self._real] / np.sqrt(self._values[self._real])).T).T
+
+    def _left_out_blocks(self, alphas: Array, members: list[Array], grouped: bool) -> Iterator[tuple[Array, Array]]:
+        """For each array of rows, which is a group or else separate rows: their errors when left out, and weights.
 
         The residuals are M y with M = outside + U diag(alpha / (value + alpha)) U'; leaving out the rows g
         turns theirs into inverse(M[g, g]) (M y)[g]. For wide data U is complete, so nothing cancels as alpha nears 0.
         """
-        fold, rows = self.fold, self._rows
-        target, shifted = fold.columns.target[rows], self._shifted(alphas + 1e-300)
+        columns, shifted, outside = self.fold.columns, self._shifted(alphas + 1e-300), float(not self._wide)
         if self._wide:
-            U, stiffness = self._vectors, shifted / self._tilt
-            keep = stiffness.min(axis=1, keepdims=True, initial=np.inf) / stiffness
-            residuals, spanned = (keep * self._target) @ U.T, None
+            stiffness = shifted / self._tilt
+            keep, along = stiffness.min(axis=1, keepdims=True, initial=np.inf) / stiffness, self._target
         else:
-            U = fold.columns.combine(
-                self._as_effects((self._vectors[:, self._real] / np.sqrt(self._values[self._real])).T)
-            ).T[rows]
             keep = -(self._values / shifted)[:, self._real]
-            residuals, spanned = target + (keep * (target @ U)) @ U.T, fold.columns.basis[:, rows]
-        units = np.arange(len(rows)) if groups is None else np.unique(groups[rows], return_inverse=True)[1]
-        if units.max() == 0:
-            raise InputError(
-                f"Leaving out needs at least 2 groups or samples; got 1 {'sample' if groups is None else 'group'}."
-            )
+            along = self._target[self._real] / np.sqrt(self._values[self._real])
+        for places in members:
+            U, rows = self._directions(places), self._rows[places]
+            spanned, shares = columns.basis[:, rows], columns.root[rows] ** 2
+            residuals = outside * columns.target[rows] + (keep * along) @ U.T
+            if grouped:
+                squares = _group_errors(U, keep, outside * (np.eye(len(U)) - spanned.T @ spanned), residuals)[None]
+                shares = shares.sum(keepdims=True)
+            else:
+                diagonal = keep @ (U * U).T + outside * (1 - (spanned**2).sum(axis=0))
+                # A row that the unpenalised features fit exactly has the same error at every alpha.
+                squares = (np.divide(residuals, diagonal, out=np.zeros_like(residuals), where=diagonal > 1e-14) ** 2).T
+            yield squares * (self.fold.target_scale**2 / shares[:, None]), shares
+
+    def left_out_curve(self, alphas: Array, groups: Array | None) -> tuple[Curve, int]:
+        """The error when each row, or group, is left out in turn; and the number of them."""
+        count = len(self._rows)
         if groups is None:
-            diagonal = keep @ (U * U).T + (0 if spanned is None else 1 - (spanned**2).sum(axis=0))
-            # A row that the unpenalised features fit exactly has the same error at every alpha.
-            errors = (np.divide(residuals, diagonal, out=np.zeros_like(residuals), where=diagonal > 1e-14) ** 2).T
+            height = max(256, _CELLS_IN_CACHE // len(alphas))
+            members = [np.arange(part.start, part.stop) for part in blocks(count, height)]
         else:
-            errors = np.empty((units.max() + 1, len(alphas)))
-            for unit, g in enumerate(np.split(np.argsort(units, kind="stable"), np.cumsum(np.bincount(units))[:-1])):
-                outside = (
-                    np.zeros((len(g), len(g))) if spanned is None else np.eye(len(g)) - spanned[:, g].T @ spanned[:, g]
-                )
-                errors[unit] = _group_errors(U[g], keep, outside, residuals[:, g])
-        share = np.bincount(units, fold.columns.root[rows] ** 2)
-        return errors * (fold.target_scale**2 / share[:, None]), share
+            units, sizes = np.unique(groups[self._rows], return_inverse=True, return_counts=True)[1:]
+            members, count = np.split(np.argsort(units, kind="stable"), np.cumsum(sizes)[:-1]), len(sizes)
+        if count == 1:
+            unit = "sample" if groups is None else "group"
+            raise InputError(f"Leaving out needs at least 2 groups or samples; got 1 {unit}.")
+        return Curve.from_blocks(self._left_out_blocks(alphas, members, groups is not None)), count
 
 
 def _group_errors(U: Array, keep: Array, outside: Array, residuals: Array) -> Array:

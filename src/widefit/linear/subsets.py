@@ -13,7 +13,7 @@ from widefit.linear.design import Design, Fold
 from widefit.linear.model import LinearRegressor
 from widefit.linear.span import PERFECT
 from widefit.linear.subset_search import Fit
-from widefit.tuning import Curve, Split, held_out_error, make_splits, training_weights
+from widefit.tuning import Curve, Split, make_splits, training_weights
 
 _ALL_SIZES_UP_TO = 50
 _FIRST_LIMIT = 25
@@ -64,8 +64,11 @@ class _SubsetRegressor(LinearRegressor):
         for row, (train, test) in zip(errors, splits):
             fold = design.folds([training_weights(design.weights, train)])[0]
             fits = self._search(fold, most, seed, False)
-            predictions = np.array([fold.predict(fit.effects, test, fit.members) for fit in fits])
-            row[: len(fits)] = held_out_error(predictions, design.y[test], design.weights[test])
+            features = np.unique(np.concatenate([fit.members for fit in fits]))
+            effects = np.zeros((len(fits), len(features)))
+            for size, fit in enumerate(fits):
+                effects[size, np.searchsorted(features, fit.members)] = fit.effects
+            row[: len(fits)] = fold.held_out_errors(effects, test, features)
         return Curve.from_errors(errors)
 
     def _choose(self, path: dict[str, Array], splits: list[Split], fold: Fold, seed: int) -> int:

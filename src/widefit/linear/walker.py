@@ -4,7 +4,6 @@ import warnings
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dpstrf
 from sklearn.exceptions import ConvergenceWarning
 
 from widefit.base import Array
@@ -28,10 +27,14 @@ class Solutions(NamedTuple):
     unshrunk: Array  # least squares on each solution's support if that was asked for, or else the effects again
     misfit: Array  # the length of each residual, where the target's is 1
 
+    def relaxed(self, share: Any) -> Array:
+        """The effects, moved by a share of the way towards least squares."""
+        return self.effects + share * (self.unshrunk - self.effects)
+
     def spread_out(self, p: int, relax: float = 0.0) -> Array:
-        """An alphas x p table, moved by the share `relax` towards least squares."""
+        """An alphas x p table."""
         table = np.zeros((len(self.effects), p))
-        table[:, self.features] = self.effects + relax * (self.unshrunk - self.effects)
+        table[:, self.features] = self.relaxed(relax)
         return table
 
 
@@ -57,9 +60,11 @@ def _compressed(fold: Fold) -> Columns:
     gram = np.empty((len(usable) + 1, len(usable) + 1))
     gram[:-1, :-1], gram[-1, -1] = fold.gram(), columns.target @ columns.target
     gram[-1, :-1] = gram[:-1, -1] = columns.correlate(columns.target)[usable]
-    factor, order, rank, _ = dpstrf(gram, lower=True, tol=0.0)
-    root = np.empty((len(gram), max(rank, 1)))
-    root[order - 1] = np.tril(factor)[:, : max(rank, 1)]
+    try:
+        root = np.linalg.cholesky(gram)
+    except np.linalg.LinAlgError:  # Collinear columns, or a perfect fit.
+        values, vectors = np.linalg.eigh(gram)
+        root = vectors * np.sqrt(np.maximum(values, 0))
     Z = np.zeros((len(columns.Z), root.shape[1]))
     Z[usable] = root[:-1]
     return Columns(Z, np.ones(Z.shape[1]), (columns.inverse > 0) * 1.0, np.zeros((0, Z.shape[1])), root[-1].copy())

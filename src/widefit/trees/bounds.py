@@ -14,6 +14,7 @@ from widefit.lanes import (
     WIDTH,
     aligned_zeros,
     broadcast,
+    larger,
     load,
     load_first,
     load_fourth,
@@ -40,7 +41,8 @@ class Screen(NamedTuple):
     gathered: Array  # _MOST_PAIRED x WIDTH codes
     offsets: Array  # where each lane's feature starts in the codes
     mixed: Array  # each lane's mixed bins: the low 32, then the high 32
-    scores: Array
+    scores: Array  # each lane's bound; then, after pairing, its bound without the best cut
+    sides: Array  # after pairing, a bit for each row that the lane's best cut parts from the first
 
     @classmethod
     def allocate(cls, n: int) -> "Screen":
@@ -50,17 +52,17 @@ class Screen(NamedTuple):
             aligned_zeros(_MOST_PAIRED * WIDTH, np.int32),
             np.zeros(WIDTH, np.uint64),
             np.zeros(2 * WIDTH, np.int32),
-            np.zeros(WIDTH, np.float32),
+            np.zeros(2 * WIDTH, np.float32),
+            np.zeros(WIDTH, np.int32),
         )
 
 
 @helper
-def _better(best: Any, s: Any, slack: float, balance: Any, allowed: Any) -> Any:
-    """Raise each lane's best to the score of a cut, where that cut is allowed."""
+def _score(s: Any, slack: float, balance: Any, allowed: Any) -> Any:
+    """Each lane's bound on the score of a cut, or -1 where that cut is not allowed."""
     reach = to_float(s)
-    reach = where(reach > 0, reach, reach * -1) + slack
-    score = reach * reach / balance
-    return where(allowed & (score > best), score, best)
+    reach = larger(reach, reach * -1) + slack
+    return where(allowed, reach * reach / balance, -1.0)
 
 
 @helper
@@ -76,7 +78,8 @@ def _bound_by_pairs(codes: Array, stride: int, width: int, node: Node, screen: S
         start = np.uint64(node.rows[k] * stride)
         for lane in range(width):
             gathered[np.uint64(k * WIDTH + lane)] = codes[start + offsets[lane]]
-    best = broadcast(np.float32(-1))
+    best = second = broadcast(np.float32(-1))
+    best_code = broadcast(np.int32(-1))
     for a in range(0, m, 2):
         one, other = load(gathered, a * WIDTH), load(gathered, min(a + 1, m - 1) * WIDTH)
         left_of_one = left_of_other = broadcast(np.int32(0))
@@ -84,11 +87,19 @@ def _bound_by_pairs(codes: Array, stride: int, width: int, node: Node, screen: S
             code, record = load(gathered, k * WIDTH), screen.records[k]
             left_of_one = where(code <= one, left_of_one + record, left_of_one)
             left_of_other = where(code <= other, left_of_other + record, left_of_other)
-        for left in (left_of_one, left_of_other):
+        for code, left in ((one, left_of_one), (other, left_of_other)):
             size = left & 63
             allowed = (size > node.min_leaf - 1) & (size <= m - node.min_leaf)
-            best = _better(best, left >> 16, m / 2, _balance((left >> 6) & 1023, node.total), allowed)
+            score = _score(left >> 16, m / 2, _balance((left >> 6) & 1023, node.total), allowed)
+            second = where(code == best_code, second, larger(second, where(score > best, best, score)))
+            best, best_code = larger(score, best), where(score > best, code, best_code)
+    left = right = broadcast(np.int32(0))
+    for k in range(m):
+        goes_left = load(gathered, k * WIDTH) <= best_code
+        left, right = where(goes_left, left + (1 << k), left), where(goes_left, right, right + (1 << k))
+    store(screen.sides, 0, where((left & 1) > 0, right, left))
     store(screen.scores, 0, best)
+    store(screen.scores, WIDTH, second)
 
 
 @helper
@@ -118,9 +129,9 @@ def _bound_by_bins(n_bins: int, node: Node, screen: Screen) -> None:
         s, c, size = up - fall, c + weight, size + count
         last = _balance(c - 1, node.total)
         inside = divisible & room & (size > node.min_leaf)
-        best = _better(best, where(up > down, up, down), m / 2, where(first > last, last, first), inside)
+        best = larger(_score(larger(up, down), m / 2, where(first > last, last, first), inside), best)
         allowed = (size > node.min_leaf - 1) & (size <= m - node.min_leaf)
-        best = _better(best, s, m / 2, _balance(c, node.total), allowed)
+        best = larger(_score(s, m / 2, _balance(c, node.total), allowed), best)
     store(screen.scores, 0, best)
 
 
@@ -142,13 +153,20 @@ def _round_targets(node: Node, paired: bool, records: Array) -> float:
 
 
 @helper
-def bound_features(ranks: Ranks, features: Array, by_row: bool, node: Node, screen: Screen, bounds: Array) -> None:
-    """Set bounds[f] for each of the features; it is negative when the feature has no cut."""
+def bound_features(
+    ranks: Ranks, features: Array, by_row: bool, as_drawn: bool, node: Node, screen: Screen, bounds: Array
+) -> int:
+    """Set bounds[f] for each of the features, negative if it has no cut, and return the feature with the highest.
+
+    Correlated features often divide a small node alike. If they come `as_drawn`, only the first of them can win
+    with that cut, so the others' bounds leave it out.
+    """
     m, (p, n) = len(node.rows), ranks.by_feature.shape
     codes = (ranks.by_row if by_row else ranks.by_feature).reshape(p * n)
     row_stride, feature_stride = (p, 1) if by_row else (1, n)
     paired = m * m <= 16 * ranks.n_bins and node.total < 1024
     unit = _round_targets(node, paired, screen.records) ** 2 * _FLOAT32_MARGIN
+    leader, highest, leading_sides = features[0], np.float32(-1), np.int32(0)
     for start in range(0, len(features), WIDTH):
         width = min(WIDTH, len(features) - start)
         for lane in range(width):
@@ -162,4 +180,9 @@ def bound_features(ranks: Ranks, features: Array, by_row: bool, node: Node, scre
             _fill_bins(codes, row_stride, width, ranks.shift, node, screen)
             _bound_by_bins(ranks.n_bins, node, screen)
         for lane in range(width):
-            bounds[features[start + lane]] = screen.scores[lane] * unit
+            repeats = paired & as_drawn & (screen.sides[lane] == leading_sides)
+            score = screen.scores[np.uint64(lane + WIDTH * repeats)]
+            bounds[features[start + lane]] = score * unit
+            if score > highest:
+                leader, highest, leading_sides = features[start + lane], score, screen.sides[lane]
+    return leader

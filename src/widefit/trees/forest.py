@@ -166,5 +166,5 @@ class RandomForest(Regressor):
         return [(1.0, self.trees_)]
 
     def predict(self, X: Any) -> Array:
-        X = self._new_data(X)
+        X = self._unchecked(X)
         return self.trees_.predict(X, self.n_jobs)

@@ -101,9 +101,11 @@ def _grow(
             at, first, depth, key = stack.pending[top, 0], stack.pending[top, 1], stack.pending[top, 2], stack.keys[top]
             top, m = top - 1, out.size[at]
             rows = stack.rows[first : first + m]
+            out.child[at], out.value[at] = at, y[rows[0]]
+            if m == 1:
+                continue
             total, out.value[at], squares = _centre(rows, y, bag, stack)
             node = Node(rows, stack.weight[:m], stack.moment[:m], total, limits.min_leaf)
-            out.child[at] = at
             if squares == 0 or depth >= limits.max_depth or m < max(limits.min_split, 2 * limits.min_leaf):
                 continue
             score, feature, last_left, first_right = best_split(ranks, key, node, 1e-10 * squares / total, search)

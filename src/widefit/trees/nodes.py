@@ -4,12 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from widefit.base import Array
+from widefit.base import Array, require_finite
 from widefit.jit import helper, kernel
 from widefit.threads import blocks, thread_map
 from widefit.trees.growing import Grown
 
-_ABREAST = 96
+_ABREAST = 256
+_TILE_ROWS = 128
+_CELLS_IN_CACHE = 2**16
 _WALKS_IN_A_CALL = 2**20
 
 
@@ -28,11 +30,8 @@ class Trees(NamedTuple):
 
     @classmethod
     def from_grown(cls, grown: Grown, X: Array) -> "Trees":
-        inner = np.flatnonzero(grown.child != np.arange(len(grown.child)))
-        low, high = X[grown.last_left[inner], grown.feature[inner]], X[grown.first_right[inner], grown.feature[inner]]
-        middle = low / 2 + high / 2
-        threshold = np.full(len(grown.child), np.inf)
-        threshold[inner] = np.where((low <= middle) & (middle < high), middle, low)
+        threshold = np.empty(len(grown.child))
+        _place_thresholds(grown, X, threshold)
         return cls(
             grown.roots, grown.child.copy(), grown.feature.copy(), threshold, grown.value.copy(), grown.size.copy()
         )
@@ -48,13 +47,18 @@ class Trees(NamedTuple):
 
     def predict(self, X: Array, n_jobs: int | None = None) -> Array:
         """The mean of the trees' predictions."""
-        sums = np.zeros(len(X))
+        sums, by_row = np.zeros(len(X)), X.strides[0] >= X.strides[1]
+        if not by_row:
+            require_finite(X)
 
         def add(rows: slice) -> None:
-            block = np.ascontiguousarray(X[rows]) if X[rows].size < _WALKS_IN_A_CALL else X[rows]
-            _add_predictions(self, block, *np.empty((2, _ABREAST), np.uint32), sums[rows])
+            block = X[rows]
+            if by_row or block.size <= _CELLS_IN_CACHE:  # Checking the rows brings them into the cache for the walk.
+                require_finite(block := np.ascontiguousarray(block, np.float64))
+            _add_predictions(self, block, np.empty((2, _ABREAST), np.uint64), sums[rows])
 
-        list(thread_map(add, blocks(len(X), max(_ABREAST, _WALKS_IN_A_CALL // len(self.roots))), n_jobs))
+        size = min(_WALKS_IN_A_CALL // len(self.roots), _CELLS_IN_CACHE // X.shape[1])
+        list(thread_map(add, blocks(len(X), size if by_row else max(size, _ABREAST)), n_jobs))
         return sums / len(self.roots)
 
     def check(self, p: int) -> None:
@@ -70,31 +74,48 @@ class Trees(NamedTuple):
             raise ValueError("a node points outside its tree")
 
 
+@kernel
+def _place_thresholds(grown: Grown, X: Array, threshold: Array) -> None:
+    """Halfway between the values on either side, or the lower if they are adjacent doubles."""
+    for node in range(len(threshold)):
+        low, high = X[grown.last_left[node], grown.feature[node]], X[grown.first_right[node], grown.feature[node]]
+        middle = low / 2 + high / 2
+        inner = middle if (low <= middle) & (middle < high) else low
+        threshold[node] = np.inf if grown.child[node] == node else inner
+
+
 @helper
 def step(trees: Trees, node: int, row: Array) -> int:
     return np.uint32(trees.child[node] + (row[trees.feature[node]] > trees.threshold[node]))  # type: ignore[return-value]
 
 
 @kernel
-def _add_predictions(trees: Trees, X: Array, at: Array, moving: Array, sums: Array) -> None:
-    """A block of rows descends abreast and without branches, so that their waits for memory overlap."""
-    for first in range(0, len(X), _ABREAST):
-        block = X[first : first + _ABREAST]
-        for root in trees.roots:
-            for k in range(len(block)):
-                at[k], moving[k] = root, k
-            count = len(block)
+def _add_predictions(trees: Trees, X: Array, scratch: Array, sums: Array) -> None:
+    """Walks of a few rows down a few trees go abreast and without branches, so that their waits for memory overlap."""
+    walks, ends = scratch[0], scratch[1]
+    height = min(len(X), _TILE_ROWS)
+    breadth = _ABREAST // height
+    for first_tree in range(0, len(trees.roots), breadth):
+        roots = trees.roots[first_tree : first_tree + breadth]
+        for first in range(0, len(X), height):
+            block, count = X[first : first + height], 0
+            for t in range(len(roots)):
+                for i in range(len(block)):
+                    walks[count + i] = (roots[t] << 32) + ((count + i) << 16) + i
+                count += len(block)
             while count:
                 still = np.uint64(0)
                 for k in range(count):
-                    i = moving[k]
-                    node = step(trees, at[i], block[i])
-                    moving[still] = i
-                    still += np.uint64(node != at[i])
-                    at[i] = node
+                    walk = walks[k]
+                    at = walk >> np.uint64(32)
+                    node = np.uint64(step(trees, at, block[walk & np.uint64(0xFFFF)]))
+                    ends[(walk >> np.uint64(16)) & np.uint64(0xFFFF)] = node
+                    walks[still] = walk + ((node - at) << np.uint64(32))
+                    still += np.uint64(node != at)
                 count = np.int64(still)  # type: ignore[assignment]
-            for k in range(len(block)):
-                sums[first + k] += trees.value[at[k]]
+            for t in range(len(roots)):
+                for i in range(len(block)):
+                    sums[first + i] += trees.value[ends[t * len(block) + i]]
 
 
 @kernel

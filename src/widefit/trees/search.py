@@ -126,5 +126,5 @@ class RandomForestCV(Regressor):
         return [(1.0, self.trees_)]
 
     def predict(self, X: Any) -> Array:
-        X = self._new_data(X)
+        X = self._unchecked(X)
         return self.best_estimator_.predict(X)

@@ -69,16 +69,11 @@ def _most_promising(ranks: Ranks, features: Array, node: Node, search: Search) -
     m, (p, n) = len(node.rows), ranks.by_feature.shape
     lines_by_row = m * min(len(features), p // _CODES_IN_A_CACHE_LINE + 1)
     by_row = 2 * lines_by_row < len(features) * min(m, n // _CODES_IN_A_CACHE_LINE + 1)
-    visited = features
-    if by_row and m * p > _CODES_IN_CACHE and len(features) > p // 64:
+    reordered = by_row and m * p > _CODES_IN_CACHE and len(features) > p // 64
+    if reordered:
         _put_in_memory_order(features, search)
-        visited = search.ordered[: len(features)]
-    bound_features(ranks, visited, by_row, node, search.screen, search.bounds)
-    leader, highest = features[0], -np.inf
-    for feature in features:
-        if search.bounds[feature] > highest:
-            leader, highest = feature, search.bounds[feature]
-    return leader
+    visited = search.ordered[: len(features)] if reordered else features
+    return bound_features(ranks, visited, by_row, not reordered, node, search.screen, search.bounds)
 
 
 @helper

@@ -1,13 +1,17 @@
 """The coordinator's memory during a study of 100,000 small tasks on a Dask cluster. It should stay flat.
 
-Usage: many_tasks.py OUT_FOLDER SCHEDULER_ADDRESS
+Usage: many_tasks.py OUT_FOLDER [SCHEDULER_ADDRESS]
+Without an address, it starts a scheduler and two workers on loopback, each in a process of its own.
 """
 
+import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager, nullcontext
 
 import psutil
+from distributed.utils import open_port
 
 import widefit
 
@@ -18,12 +22,29 @@ STUDY = {
 }
 
 
-def watch():
+@contextmanager
+def loopback_cluster():
+    port = open_port("127.0.0.1")
+    address, dask = f"tcp://127.0.0.1:{port}", [sys.executable, "-m", "dask"]
+    local = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+    commands = [["scheduler", "--port", str(port)], *[["worker", address, "--nthreads", "1", "--no-nanny"]] * 2]
+    processes = [subprocess.Popen([*dask, *command, *local], stderr=subprocess.DEVNULL) for command in commands]
+    try:
+        yield address
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def watch(start):
     while True:
-        print(f"{psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
-        time.sleep(20)
+        time.sleep(10)
+        print(f"{time.monotonic() - start:.0f} s: {psutil.Process().memory_info().rss / 1e6:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":
-    threading.Thread(target=watch, daemon=True).start()
-    print(len(widefit.run_study(STUDY, sys.argv[1], scheduler=sys.argv[2], verbose=True).results), "results")
+    start = time.monotonic()
+    threading.Thread(target=watch, args=[start], daemon=True).start()
+    with nullcontext(sys.argv[2]) if sys.argv[2:] else loopback_cluster() as address:
+        results = widefit.run_study(STUDY, sys.argv[1], scheduler=address, verbose=True).results
+    print(f"{len(results):,} results, {results.error.notna().sum()} failed, in {time.monotonic() - start:.0f} s")

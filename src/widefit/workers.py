@@ -5,8 +5,8 @@ import pickle
 import threading
 import time
 import warnings
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from functools import cache, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -23,6 +23,8 @@ from widefit.errors import InputError
 from widefit.files import replacing
 
 R = TypeVar("R")
+Finished = Generator[tuple[list[R], float], None, None]
+_SECONDS_IN_A_PARCEL = 0.2
 _KILLED = "A worker was killed, most likely for lack of memory. Run the same command again with fewer --jobs."
 
 
@@ -55,11 +57,33 @@ def _fetch(parked: _Parked) -> Any:
     return joblib.load(parked.path, mmap_mode="c")
 
 
-def _run(function: Callable[..., R], task: Any, shared: Any, coordinator: int = -1) -> R:
+def _run(function: Callable[..., R], tasks: list[Any], shared: Any, coordinator: int = -1) -> tuple[list[R], float]:
+    """The tasks' results, and the seconds that they took."""
     _end_with(coordinator)
-    shared = _fetch(shared) if isinstance(shared, _Parked) else shared
+    shared, start = _fetch(shared) if isinstance(shared, _Parked) else shared, time.perf_counter()
     with _blas().limit(limits=1):
-        return function(task) if shared is None else function(shared, task)
+        results = [function(task) if shared is None else function(shared, task) for task in tasks]
+    return results, time.perf_counter() - start
+
+
+class _Parcels:
+    """Tasks in lists. Quick ones travel together, since sending a task can take longer than doing it.
+
+    A parcel is never more than a hundredth of the tasks done, so slow tasks that come late are still shared out.
+    """
+
+    def __init__(self, tasks: Iterable[Any]) -> None:
+        self._tasks, self._done, self._seconds = iter(tasks), 0, 1e-9
+
+    def __iter__(self) -> Iterator[list[Any]]:
+        while True:
+            size = min(self._done // 100, int(_SECONDS_IN_A_PARCEL * self._done / self._seconds))
+            if not (parcel := list(islice(self._tasks, max(1, size)))):
+                return
+            yield parcel
+
+    def note(self, done: int, seconds: float) -> None:
+        self._done, self._seconds = self._done + done, self._seconds + seconds
 
 
 class Workers:
@@ -92,22 +116,25 @@ class Workers:
 
         Tasks are drawn as they are needed, perhaps from another thread.
         """
-        if self.client is not None:
-            yield from self._run_on_cluster(function, iter(tasks), shared)
-        elif self.count == 1:
-            yield from (_run(function, task, shared) for task in tasks)
-        else:
-            parallel = Parallel(self.count, "loky", return_as="generator_unordered", batch_size=1, max_nbytes=None)
-            try:
-                with warnings.catch_warnings():
-                    warnings.filterwarnings(
-                        "ignore", ".*(tasks which were|worker stopped while|have been successfully)"
-                    )
-                    yield from parallel(delayed(_run)(function, task, shared, os.getpid()) for task in tasks)
-            except TerminatedWorkerError as error:
-                raise InputError(_KILLED) from error
+        if self.client is None and self.count == 1:
+            yield from (_run(function, [task], shared)[0][0] for task in tasks)
+            return
+        parcels, send = _Parcels(tasks), self._run_on_processes if self.client is None else self._run_on_cluster
+        with closing(send(function, iter(parcels), shared)) as finished:
+            for results, seconds in finished:
+                parcels.note(len(results), seconds)
+                yield from results
 
-    def _run_on_cluster(self, function: Callable[..., R], tasks: Iterator[Any], shared: Any) -> Iterator[R]:
+    def _run_on_processes(self, function: Callable[..., R], parcels: Iterator[Any], shared: Any) -> Finished[R]:
+        parallel = Parallel(self.count, "loky", return_as="generator_unordered", batch_size=1, max_nbytes=None)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*(tasks which were|worker stopped while|have been successfully)")
+                yield from parallel(delayed(_run)(function, parcel, shared, os.getpid()) for parcel in parcels)
+        except TerminatedWorkerError as error:
+            raise InputError(_KILLED) from error
+
+    def _run_on_cluster(self, function: Callable[..., R], parcels: Iterator[Any], shared: Any) -> Finished[R]:
         from concurrent.futures import CancelledError
 
         from distributed import KilledWorker, as_completed
@@ -115,8 +142,8 @@ class Workers:
         running = as_completed(loop=self.client.loop)
 
         def top_up() -> None:
-            for task in islice(tasks, max(0, window - running.count())):
-                running.add(self.client.submit(_run, function, task, shared, pure=False))
+            for parcel in islice(parcels, max(0, window - running.count())):
+                running.add(self.client.submit(_run, function, parcel, shared, pure=False))
 
         window = 32 + 4 * sum(self.client.nthreads().values())
         top_up()

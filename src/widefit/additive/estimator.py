@@ -81,7 +81,7 @@ class SparseAdditive(Regressor):
             target = Target(
                 residuals / spread, _independence(residuals / spread, weights, groups), fixed, dense_kernels(Z)
             )
-            with threadpool_limits(1 if len(y) < 500 else None):  # Threads only slow down small matrices.
+            with threadpool_limits(1):  # The search makes many small products, which threads only slow down.
                 space = Space(Z, target)
                 average = Average(space, rng)
                 for chain in sample_models(space, rng, effort):

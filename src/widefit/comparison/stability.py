@@ -10,9 +10,10 @@ from widefit.base import Array
 from widefit.comparison.fitting import Contender, Problem, covariate_fit
 from widefit.linear.design import Design, Fold
 from widefit.linear.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
-from widefit.linear.path import Mix, Paths, largest_alpha
+from widefit.linear.path import Paths, largest_alpha
 from widefit.linear.span import Span
 from widefit.linear.subsets import BestSubset, Stepwise
+from widefit.linear.walker import Mix
 from widefit.trees.forest import RandomForest
 from widefit.trees.search import RandomForestCV
 

@@ -11,6 +11,10 @@ from widefit.base import Array
 _MOST_STEPS = 200
 
 
+def _soft_threshold(values: Array, limit: Array) -> Array:
+    return values - np.minimum(np.maximum(values, -limit), limit)
+
+
 class DualSolver:
     """Solves on one block of columns, keeping the Hessian's sum over the active ones from alpha to alpha."""
 
@@ -20,10 +24,9 @@ class DualSolver:
         self._active, self._outer = np.zeros(len(block), dtype=bool), np.zeros((len(target), len(target)))
 
     def _hessian(self, active: Array, l2: float) -> Array:
-        for sign, changed in ((1, active & ~self._active), (-1, self._active & ~active)):
-            if changed.any():
-                rows = self._block[changed]
-                self._outer += sign * (rows.T @ rows)
+        changed = np.flatnonzero(active != self._active)
+        rows = self._block[changed]
+        self._outer += rows.T @ (rows if active[changed].all() else rows * np.where(active[changed], 1, -1)[:, None])
         self._active, hessian = active, self._outer.copy()
         hessian.flat[:: len(hessian) + 1] += max(l2, 1e-14 * np.trace(hessian))
         return hessian
@@ -31,7 +34,7 @@ class DualSolver:
     def solve(self, residual: Array, l1: float, l2: float) -> tuple[Array, Array, bool]:
         """From a starting residual: the effects, their residual, and whether the method converged."""
         limit, products = l1 * self._w1, self._block @ residual
-        excess, converged = products - np.clip(products, -limit, limit), False
+        excess, converged = _soft_threshold(products, limit), False
         for _ in range(_MOST_STEPS):
             gap = self._target - residual
             slope = l2 * gap - excess @ self._block
@@ -39,7 +42,7 @@ class DualSolver:
             change, length = self._block @ step, 1.0
             while True:
                 moved = products + length * change
-                new = moved - np.clip(moved, -limit, limit)
+                new = _soft_threshold(moved, limit)
                 converged = length == 1 and np.array_equal(np.sign(new), np.sign(excess))
                 rise = l2 * length * (length * step @ step / 2 - gap @ step) + (new - excess) @ (new + excess) / 2
                 if converged or rise <= -1e-4 * length * (slope @ step) or length < 1e-12:

@@ -9,10 +9,10 @@ import numpy as np
 from widefit.base import Array, group_codes, one_of, real_number, whole_number
 from widefit.linear.design import Fold
 from widefit.linear.model import LinearRegressor, checked_alphas, refined
-from widefit.linear.path import DEPTH, Mix, Paths, largest_alpha, share_among_twins
+from widefit.linear.path import DEPTH, Paths, largest_alpha, share_among_twins
 from widefit.linear.path_scores import POINTS_IN_A_DECADE, Trial, cross_validate
 from widefit.linear.spectrum import Spectrum
-from widefit.linear.walker import Solutions
+from widefit.linear.walker import Mix, Solutions
 from widefit.tuning import make_splits, training_weights
 
 _RELAXATIONS = np.linspace(0, 1, 5)

@@ -5,25 +5,17 @@ for all those alphas and folds, and a fold goes on from the first alpha at which
 """
 
 from collections.abc import Container, Iterator
-from typing import NamedTuple
 
 import numpy as np
 
 from widefit.base import Array
 from widefit.linear.active_set import Batch
 from widefit.linear.design import Fold
-from widefit.linear.walker import Walker, is_tall
+from widefit.linear.walker import Mix, Walker, is_tall
 from widefit.threads import thread_map
 
 DEPTH = 1e-7  # how far below the largest useful alpha a default path can go
 _LARGEST_STEP = 0.7
-
-
-class Mix(NamedTuple):
-    """The penalty is alpha (l1 |b| + l2 b^2 / 2)."""
-
-    l1: float
-    l2: float
 
 
 def largest_alpha(fold: Fold, mix: Mix) -> float:
@@ -51,10 +43,7 @@ class Paths:
         steps, wanted = _with_small_steps(alphas, top)
         rows, self._length = np.where(wanted, wanted.cumsum() - 1, -1), len(steps)
         self._rough = None if is_tall(folds[0]) else folds[0].design.rough
-        self.walkers = [
-            Walker(fold, self._rough, steps * (mix.l1 / fold.target_scale), steps * mix.l2, rows, unshrunk)
-            for fold in folds
-        ]
+        self.walkers = [Walker(fold, self._rough, steps, mix, rows, unshrunk) for fold in folds]
 
     def _products(self, batches: list[Batch]) -> Iterator[Array]:
         """Each batch's rough products with all the features, from one matrix product."""

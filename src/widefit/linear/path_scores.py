@@ -7,8 +7,8 @@ from joblib import effective_n_jobs
 
 from widefit.base import Array
 from widefit.linear.design import Fold
-from widefit.linear.path import Mix, Paths
-from widefit.linear.walker import Solutions, footprint
+from widefit.linear.path import Paths
+from widefit.linear.walker import Mix, Solutions, footprint
 from widefit.threads import blocks
 from widefit.tuning import Curve
 
@@ -74,7 +74,7 @@ def cross_validate(
     Folds walk together, in groups if they would otherwise take more memory than the data. The first group finds where
     an open-ended path may end. If all the folds together disagree, the walk is repeated to a greater depth.
     """
-    together = max(_FREE_DOUBLES, 3 * folds[0].design.Z.size // 4) // footprint(folds[-1], mix.l2 > 0)
+    together = max(_FREE_DOUBLES, 3 * folds[0].design.Z.size // 4) // footprint(folds[-1], mix)
     groups = blocks(len(folds), max(together, effective_n_jobs(n_jobs or 1)))
     scores, margin = _Scores(folds, tests, relaxations, len(alphas)), POINTS_IN_A_DECADE // 5 * (len(groups) > 1)
 

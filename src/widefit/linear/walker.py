@@ -19,6 +19,13 @@ _FEWEST_CANDIDATES = 128
 _CELLS_IN_CACHE = 2**16
 
 
+class Mix(NamedTuple):
+    """The penalty is alpha (l1 |b| + l2 b^2 / 2)."""
+
+    l1: float
+    l2: float
+
+
 class Solutions(NamedTuple):
     """Consecutive solutions of one fold: a row for each alpha, a column for each of some features."""
 
@@ -43,14 +50,18 @@ def is_tall(fold: Fold) -> bool:
     return n >= 4 * p
 
 
-def _room(fold: Fold, ridged: Any) -> int:
+def _room(fold: Fold, mix: Mix) -> int:
     """The most members of the active set. The lasso cannot have more; past that, the elastic net solves its dual."""
-    return max(1, min(len(fold.usable), 3 * fold.rank_left // 2 + 16 if ridged else fold.rank_left + 4))
+    most = fold.rank_left + 4
+    if mix.l2:
+        ridge_like = mix.l2 * fold.target_scale / mix.l1 if mix.l1 else np.inf
+        most = int(fold.rank_left * min(1.25 + ridge_like / 4, 3.5)) + 128
+    return max(1, min(len(fold.usable), most))
 
 
-def footprint(fold: Fold, ridged: bool) -> int:
+def footprint(fold: Fold, mix: Mix) -> int:
     """About how many doubles a walker of this fold may hold."""
-    room = _room(fold, ridged)
+    room = _room(fold, mix)
     return 3 * room**2 if is_tall(fold) else room * (fold.rank_left + room // 2) + 8 * len(fold.mean)
 
 
@@ -90,11 +101,12 @@ class Walker:
     `rough` is that of the design, or None for tall data, which are compressed.
     """
 
-    def __init__(self, fold: Fold, rough: Rough | None, l1: Array, l2: Array, rows: Array, unshrunk: bool) -> None:
+    def __init__(self, fold: Fold, rough: Rough | None, alphas: Array, mix: Mix, rows: Array, unshrunk: bool) -> None:
         self._columns = columns = _compressed(fold) if rough is None else fold.columns
-        self._usable, self._l1, self._l2, self._rows = fold.usable, l1, l2, rows
+        self._usable, self._rows = fold.usable, rows
+        self._l1, self._l2 = alphas * (mix.l1 / fold.target_scale), alphas * mix.l2
         self._screen = Screen.of(columns, rough or Rough.of(columns.Z), fold.penalty_weights(1))
-        room, (p, n) = _room(fold, l2.any()), columns.Z.shape
+        room, (p, n) = _room(fold, mix), columns.Z.shape
         self._state, self._dual = ActiveSet.empty(columns, fold.penalty_weights(2), room), False
         self._screened = rough is not None and p * n > _CELLS_IN_CACHE
         self._pull = np.abs(columns.correlate(columns.target)) / self._screen.w1
@@ -121,10 +133,12 @@ class Walker:
         block = self._columns.take(features)[:, state.rows]
         solver = DualSolver(block, state.target, self._screen.w1[features], state.w2[features])
         residual = batch.probes[start - 1, state.rows] / state.root if start else self._residual
+        drift = np.zeros(len(residual))
         for t in range(start, len(batch.l1)):
             # With no penalty at all, the solution at the last step's stands for its limit.
             step = min(self.done + t, int(np.count_nonzero(self._l2)) - 1)
-            batch.effects[0, t], residual, solved = solver.solve(residual, self._l1[step], self._l2[step])
+            batch.effects[0, t], moved, solved = solver.solve(residual + drift, self._l1[step], self._l2[step])
+            residual, drift = moved, (moved - residual) * (t > 0)
             batch.probes[t, state.rows], batch.misfit[t] = residual * state.root, np.linalg.norm(residual)
             batch.floors[t] *= 1 + np.abs(batch.effects[0, t]).sum()
             converged &= solved

@@ -35,7 +35,8 @@ def timed(function, patience=1.0) -> tuple[float, object]:
 
 
 def versus(job, shape, seconds, peers, target=np.nan, quality=np.nan, memory=np.nan) -> dict:
-    """A row of the speed table. `peers` maps each peer to its seconds."""
+    """A row of the speed table. `peers` maps each peer to its seconds, and `memory` is in bytes."""
+    peers = peers or {"": np.nan}
     peer = min(peers, key=peers.get)
     times = {"seconds": seconds, "peer": peer, "peer seconds": peers[peer], "ratio": peers[peer] / seconds}
-    return {"job": job, "shape": shape, **times, "target": float(target), "quality": quality, "memory": memory}
+    return {"job": job, "shape": shape, **times, "target": float(target), "quality": quality, "MB": memory / 1e6}

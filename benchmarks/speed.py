@@ -3,7 +3,7 @@
 Usage: speed.py [--parts forest,lasso,...] [--shapes 100x5000,...] [--data FOLDER]
 Peers: scikit-learn; if present, scikit-learn-intelex, adelie, abess, and R with glmnet, ranger and leaps.
 `quality` is ours over the peer's (at most 1 is no worse): test MSE, a path's objective, or the subsets' RSS.
-`memory` is the peak that our fit allocates, over the size of X.
+`MB` is the peak that our fit allocates, or the resident peak of a command's main process.
 """
 
 import argparse
@@ -17,7 +17,7 @@ import speed_commands
 import speed_models
 from common import markdown
 
-SHAPES = "60x400s,100x5000,500x50000g,1000x20000,20000x100,random,random"
+SHAPES = "60x400s,100x5000,500x50000g,1000x20000,20000x100,random,random,random"
 BY_SHAPE = {part.__name__: part for part in (speed_models.forest, speed_models.lasso, speed_models.ridge)}
 ALONE = {
     part.__name__: part
@@ -28,6 +28,7 @@ ALONE = {
         speed_commands.threads,
         speed_commands.reader,
         speed_commands.commands,
+        speed_commands.reports,
     )
 }
 

@@ -71,11 +71,12 @@ def fit_time(model, X, y):
 
 
 def memory(model, X, y):
+    """The peak of the bytes that a fit allocates."""
     tracemalloc.start()
     clone(model).fit(X, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    return peak / X.nbytes
+    return peak
 
 
 def forest(shape):
@@ -86,7 +87,7 @@ def forest(shape):
 
         peers["intelex"] = partial(RandomForestRegressor, n_jobs=1)
     for name, features in (("sqrt", int(X.shape[1] ** 0.5)), ("p/3", X.shape[1] // 3)):
-        trees = int(np.clip(2e7 / (len(X) * features), 5, 30 if len(X) > 5000 else 500))
+        trees = int(np.clip(2e7 / (len(X) * features), 12, 30 if len(X) > 5000 else 500))
         models = {
             peer: make(trees, max_features=features, random_state=0)
             for peer, make in {"ours": wf.RandomForest, **peers}.items()
@@ -101,7 +102,9 @@ def forest(shape):
         yield versus(
             f"forest fit, {name}, {trees} trees", shape, fits.pop("ours"), fits, 6 if is_wide(X) else 2, quality, used
         )
-        yield versus(f"forest predict, {name}", shape, predicts.pop("ours"), predicts, 3 if is_wide(X) else 2)
+        yield versus(
+            f"forest predict, {name}, {trees} trees", shape, predicts.pop("ours"), predicts, 3 if is_wide(X) else 2
+        )
 
 
 def lasso(shape):
@@ -128,7 +131,7 @@ def lasso(shape):
         others = {}
         if X.size < 4e6:  # On larger data scikit-learn takes minutes, many times glmnet's.
             other = linear_model.ElasticNetCV(alphas=alphas, l1_ratio=ratio, cv=PredefinedSplit(folds))
-            others["scikit-learn"] = timed(partial(make_pipeline(StandardScaler(), other).fit, X, y))[0]
+            others["scikit-learn"] = timed(partial(_scaled(other).fit, X, y))[0]
         if find_spec("adelie"):
             others["adelie"] = timed(partial(_adelie, X, y, folds, alphas, ratio))[0]
         if others and (not is_wide(X) or not peers or min(others.values()) < peers["cv.glmnet"]):
@@ -150,7 +153,7 @@ def _adelie(X, y, folds, alphas, ratio):
 def ridge(shape):
     X, y, *_ = data(shape)
     alphas, folds = np.geomspace(1e-4, 1e4, 30), KFold(5)
-    model, peer = wf.RidgeCV(alphas), make_pipeline(StandardScaler(), linear_model.RidgeCV(alphas))
+    model, peer = wf.RidgeCV(alphas), _scaled(linear_model.RidgeCV(alphas))
     yield versus(
         "RidgeCV, leave-one-out",
         shape,
@@ -161,9 +164,7 @@ def ridge(shape):
     )
     # Each alpha costs GridSearchCV the same, so on large data a tenth of the grid is timed.
     share = 10 if X.size > 4e6 else 1
-    search = GridSearchCV(
-        make_pipeline(StandardScaler(), linear_model.Ridge()), {"ridge__alpha": alphas[::share]}, cv=folds, refit=False
-    )
+    search = _tuned(linear_model.Ridge(), {"alpha": alphas[::share]}).set_params(cv=folds, refit=False)
     model, peers = (
         wf.RidgeCV(alphas, cv=folds),
         {"GridSearchCV" + ", 3 alphas x 10" * (share > 1): share * fit_time(search, X, y)},
@@ -232,47 +233,59 @@ def subsets(_):
         )
 
 
-def others(_):
-    def tuned(peer, settings):
-        return GridSearchCV(
-            make_pipeline(StandardScaler(), peer),
-            {f"{type(peer).__name__.lower()}__{k}": v for k, v in settings.items()},
-        )
+def _scaled(peer):
+    return make_pipeline(StandardScaler(), peer)
 
-    forest, line = ensemble.RandomForestRegressor(100, max_features=1 / 3), linear_model.LinearRegression()
-    for shape, model, name, peer, target in (
-        ("100x5000", wf.SparseAdditive(), "scikit-learn forest, 100 trees", forest, 1),
-        (
-            "100x5000",
-            wf.AutoRegressor(),
-            "scikit-learn forest, 500 trees",
-            clone(forest).set_params(n_estimators=500),
-            np.nan,
-        ),
-        ("100x5000", wf.RegressionTree(), "scikit-learn", tree.DecisionTreeRegressor(), np.nan),
-        ("20000x100", wf.OLS(), "scikit-learn", line, np.nan),
+
+def _tuned(peer, settings):
+    return GridSearchCV(_scaled(peer), {f"{type(peer).__name__.lower()}__{k}": v for k, v in settings.items()})
+
+
+def _fit_and_predict(shape, model, name, peer, target=np.nan):
+    X, y, X_test, y_test = data(shape)
+    fits = fit_time(model, X, y), timed(partial(peer.fit, X, y))[0]
+    (ours, predicted), (theirs, other) = (timed(partial(fitted.predict, X_test)) for fitted in (model, peer))
+    job, quality = type(model).__name__, np.mean((predicted - y_test) ** 2) / np.mean((other - y_test) ** 2)
+    yield versus(f"{job} fit", shape, fits[0], {name: fits[1]}, target, quality, memory(model, X, y))
+    yield versus(f"{job} predict", shape, ours, {name: theirs})
+
+
+def others(_):
+    """The estimators that have no part of their own, and every estimator's predict."""
+    wide, line = "100x5000", linear_model.LinearRegression()
+    forests = {
+        n: (f"scikit-learn forest, {n} trees", ensemble.RandomForestRegressor(n, max_features=1 / 3))
+        for n in (100, 500)
+    }
+    for shape in (wide, "1000x20000", "20000x100"):
+        for name, alpha in (("Ridge", 100.0), ("Lasso", 0.05), ("ElasticNet", 0.1)):
+            peer = _scaled(getattr(linear_model, name)(alpha))
+            yield from _fit_and_predict(shape, getattr(wf, name)(alpha), "scikit-learn", peer)
+    svr = _tuned(svm.SVR(), {"C": [0.3, 3, 30, 300], "gamma": [2e-6, 2e-5, 2e-4]})
+    for case in (
+        (wide, wf.SparseAdditive(), *forests[100], 1),
+        (wide, wf.AutoRegressor(), *forests[500]),
+        (wide, wf.RegressionTree(), "scikit-learn", tree.DecisionTreeRegressor(random_state=0)),
+        (wide, wf.OLS(), "scikit-learn", line),
+        ("20000x100", wf.OLS(), "scikit-learn", line),
         (
             "200x40",
-            wf.Stepwise(10, criterion="cv"),
+            wf.Stepwise(10),
             "scikit-learn",
-            SequentialFeatureSelector(line, n_features_to_select=10),
-            np.nan,
+            make_pipeline(SequentialFeatureSelector(line, n_features_to_select=10), line),
         ),
-        ("100x5000", wf.PLSCV(), "GridSearchCV", tuned(PLSRegression(), {"n_components": range(1, 21)}), np.nan),
-        (
-            "100x5000",
-            wf.SVRCV(),
-            "GridSearchCV",
-            tuned(svm.SVR(), {"C": [0.3, 3, 30, 300], "gamma": [2e-6, 2e-5, 2e-4]}),
-            np.nan,
-        ),
+        (wide, wf.PLSCV(), "GridSearchCV", _tuned(PLSRegression(), {"n_components": range(1, 21)})),
+        (wide, wf.SVRCV(), "GridSearchCV", svr),
     ):
-        X, y, *_ = data(shape)
-        yield versus(
-            type(model).__name__,
-            shape,
-            fit_time(model, X, y),
-            {name: timed(partial(peer.fit, X, y))[0]},
-            target,
-            memory=memory(model, X, y),
-        )
+        yield from _fit_and_predict(*case)
+    X, y, X_test, _ = data(wide)
+    for model in (
+        wf.RidgeCV(),
+        wf.LassoCV(),
+        wf.ElasticNetCV(),
+        wf.BestSubset(),
+        wf.RandomForestCV({"max_features": [1 / 3]}),
+    ):
+        name, peer = forests[500] if isinstance(model, wf.RandomForestCV) else ("scikit-learn", line.fit(X, y))
+        ours, theirs = (timed(partial(fitted.predict, X_test))[0] for fitted in (model.fit(X, y), peer))
+        yield versus(f"{type(model).__name__} predict", wide, ours, {name: theirs})

@@ -27,7 +27,7 @@ LAYERS = [
     {"auto", "baselines", "expansion"},
     {"linear", "trees", "additive"},
     {"tuning", "workers", "lanes"},
-    {"base", "threads", "jit", "files", "console"},
+    {"base", "threads", "jit", "files", "memory", "console"},
     {"errors", "__init__"},
 ]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -8,7 +8,7 @@ from typing import Any
 from widefit.comparison.result import Comparison
 from widefit.comparison.run import Settings, run_comparison
 from widefit.console import Messenger
-from widefit.errors import InputError
+from widefit.errors import InputError, suggestion
 from widefit.files import claimed, refuse_to_overwrite
 from widefit.study.plan import make_plan
 from widefit.study.runner import run_plan
@@ -119,6 +119,12 @@ def _compare(
     return result
 
 
+def _check_options(options: Mapping[str, Any]) -> None:
+    known = _compare.__kwdefaults__ or {}
+    for name in options.keys() - known.keys():
+        raise TypeError(f"A comparison has no option {name!r}. {suggestion(name, known)}")
+
+
 def _attach(samples: Samples, value: Any, role: str) -> list[str]:
     """The names of a role's columns, which are given either by name or as data in the order of the rows."""
     if value is None or isinstance(value, str):
@@ -156,6 +162,7 @@ def compare(
     `preprocess`, `standardize`, `folds`, `repeats`, `seed`, `jobs`, `scheduler`, `out` and `verbose`.
     The result has `verdict`, `model`, and the data frames `scores`, `paired`, `features` and `predictions`.
     """
+    _check_options(options)
     main = from_python(X, "X")
     samples = Samples(main, notes=main.notes)
     given = {"y": y, "covariates": covariates, "groups": groups, "fold_labels": fold_labels}
@@ -187,6 +194,7 @@ def compare_file(
     **options: Any,
 ) -> Comparison:
     """`compare` on files, read as the command reads them."""
+    _check_options(options)
     roles = Roles(target, _names(covariates), groups, fold_column, _names(drop), features)
 
     def read(path: str | Path, sheet: str | None) -> Samples:

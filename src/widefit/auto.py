@@ -66,10 +66,8 @@ def _blend_weights(errors: Array, rows: Array, units: Array, tiers: Array, seed:
         wider = np.zeros(len(tiers))
         wider[tiers <= tier] = _convex_weights(errors[:, tiers <= tier], rows, units, seed)
         before, after = (np.bincount(units, rows * (errors @ weights / scale) ** 2) for weights in (blend, wider))
-        gain, clear = (
-            (before - after).mean(),
-            min(_CLEAR_GAIN * before.mean(), 3 * (before - after).std() / np.sqrt(len(after))),
-        )
+        gain = (before - after).mean()
+        clear = min(_CLEAR_GAIN * before.mean(), 3 * (before - after).std() / np.sqrt(len(after)))
         share = 1.0 if gain >= clear or not blend.any() else max(0.0, 2 * gain / clear - 1)
         blend += share * (wider - blend)
     return shares(np.where(blend >= _NEGLIGIBLE, blend, 0))

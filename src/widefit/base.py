@@ -47,7 +47,7 @@ class Regressor(RegressorMixin, BaseEstimator):
         """The positions of the features that a parameter gives as positions, names or a mask."""
         given = np.atleast_1d([] if value is None else value)
         if given.dtype.kind in "OU":
-            names = self._feature_names()
+            names = feature_names(self)
             if unknown := set(given.tolist()) - set(names):
                 raise InputError(f"{name} names {listing(sorted(unknown))}, which X does not have.")
             return np.flatnonzero(np.isin(names, given))
@@ -58,10 +58,12 @@ class Regressor(RegressorMixin, BaseEstimator):
                 f"{name} must hold names or positions of the {self.n_features_in_} features: {error}"
             ) from error
 
-    def _feature_names(self) -> Array:
-        if hasattr(self, "feature_names_in_"):
-            return self.feature_names_in_
-        return np.char.add("x", np.arange(self.n_features_in_).astype(str)).astype(object)
+
+def feature_names(model: Any) -> Array:
+    """Those of the frame that a model was fitted to, or else x0, x1, ..."""
+    if hasattr(model, "feature_names_in_"):
+        return model.feature_names_in_
+    return np.char.add("x", np.arange(model.n_features_in_).astype(str)).astype(object)
 
 
 def require_finite(X: Array) -> Array:

@@ -145,9 +145,8 @@ def predict(
     id_column: IdColumn = None,
     sheet: Sheet = None,
     samples: SampleFile = None,
-    drop: Annotated[
-        list[str] | None, Option(hidden=True)
-    ] = None,  # Accepted as in compare; the model picks its columns.
+    # These two are accepted as in compare, but the model picks its own columns.
+    drop: Annotated[list[str] | None, Option(hidden=True)] = None,
     features: Annotated[str | None, Option(hidden=True)] = None,
     level: Annotated[float, Option(help="The coverage of the prediction intervals.")] = 0.9,
 ) -> None:

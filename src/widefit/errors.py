@@ -12,6 +12,11 @@ class ParameterError(InputError):
     """An estimator's parameter has a value that no data would make valid."""
 
 
+def described(error: Exception) -> str:
+    """Someone else's error on one short line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"[:500]
+
+
 def listing(names: Iterable[object], limit: int = 5) -> str:
     """The first few names, quoted, and a count of the rest."""
     quoted = [repr(str(name)) for name in names]

@@ -9,7 +9,7 @@ import pandas as pd
 from sklearn.pipeline import FeatureUnion, Pipeline
 from sklearn.preprocessing import FunctionTransformer, PolynomialFeatures
 
-from widefit.base import Array, one_of, ranking, whole_number
+from widefit.base import Array, feature_names, one_of, ranking, whole_number
 from widefit.errors import InputError
 
 _TRANSFORMS: dict[str, Callable[[Array], Array]] = {
@@ -65,7 +65,7 @@ def ranked_features(model: Any) -> pd.DataFrame:
     if isinstance(model, Pipeline) and len(model) > 1:
         names = model[:-1].get_feature_names_out()
     else:
-        names = getattr(last, "feature_names_in_", np.char.add("x", np.arange(len(importance)).astype(str)))
+        names = feature_names(last)
     order = ranking(importance)
     table = pd.DataFrame(
         {"feature": names[order], "rank": np.arange(1, len(order) + 1), "importance": importance[order]}

@@ -14,7 +14,6 @@ from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeVar
 
 import joblib
-import psutil
 from joblib import Parallel, cpu_count, delayed
 from joblib.externals.loky.process_executor import TerminatedWorkerError
 from threadpoolctl import ThreadpoolController
@@ -179,13 +178,3 @@ def open_workers(jobs: int | None, scheduler: Any) -> Iterator[Workers]:
         raise InputError(f"No Dask scheduler answers at {scheduler!r}: {error}. Check the address and port.") from error
     with client:
         yield Workers(jobs, client)
-
-
-def require_memory(needed: float, what: str) -> None:
-    """Refuse a job before it allocates more than the machine has free."""
-    free = psutil.virtual_memory().available
-    if needed > free:
-        raise InputError(
-            f"{what} needs about {needed / 1e9:,.1f} GB of memory, and {free / 1e9:,.1f} GB is free. "
-            "Use fewer features or fewer --jobs, or a larger machine."
-        )

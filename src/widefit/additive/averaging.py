@@ -21,9 +21,9 @@ class Average:
         self.groups, self.inclusions = Counter[tuple[int, ...]](), np.zeros(len(space.Z))
         self.dense_models, self._dense_fit = 0, np.zeros(len(space.target.y))
         self.weights = np.zeros(len(space.target.y))
-        self.noise: list[
+        self.noise = list[
             tuple[Array, Array]
-        ] = []  # for each model: the variances of a new row's error, and their chances
+        ]()  # for each model: the variances of a new row's error, and their chances
 
     def add(self, chain: Chain) -> None:
         fit, background, start = chain.fit, chain.background, 0
@@ -39,9 +39,8 @@ class Average:
         self._dense_fit += background.dense.strength * (kernel @ fit.pull) @ kernel
         self.dense_models += background.dense.strength > 0
         weights, freedom = background.weighting.root**2, background.freedom
-        unknown = np.median(
-            1 / np.maximum(background.precisions(), 1e-12) - 1 / weights
-        )  # of the dense and fixed parts
+        # The uncertainty of the dense and fixed parts.
+        unknown = np.median(1 / np.maximum(background.precisions(), 1e-12) - 1 / weights)
         self.noise.append(
             (fit.noise * freedom / max(freedom - 2, 1) * (INFLATIONS + max(unknown, 0)), LAWS[chain.noise.law])
         )

@@ -24,6 +24,17 @@ class Scale(NamedTuple):
     spread: float
 
 
+def standardised(X: Array) -> tuple[Array, Array, Array]:
+    """The features as rows, their means, and their deviations, which are 0 where only rounding varies."""
+    Z = np.subtract(X.T, X[0][:, None], order="C")
+    shift = Z.mean(axis=1)
+    Z -= shift[:, None]
+    deviation = np.sqrt(np.einsum("ij,ij->i", Z, Z) / len(X))
+    deviation[deviation <= 1e-15 * np.abs(X[0])] = 0
+    Z *= np.divide(1, deviation, out=np.zeros_like(deviation), where=deviation > 0)[:, None]
+    return Z, X[0] + shift, deviation
+
+
 @lru_cache(maxsize=4)
 def normal_scores(n: int) -> Array:
     return ndtri((np.arange(n) + 0.5) / n)

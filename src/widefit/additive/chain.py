@@ -161,10 +161,8 @@ class Chain:
                 by_width[options.bases.shape[1]].append((options, prior))
         best, chosen = float(self.rng.gumbel()), None
         for group in by_width.values():
-            bases, counts = (
-                np.concatenate([options.bases for options, _ in group]),
-                [len(options.norms) for options, _ in group],
-            )
+            bases = np.concatenate([options.bases for options, _ in group])
+            counts = [len(options.norms) for options, _ in group]
             whitened = self.background.whiten(bases.reshape(-1, bases.shape[2])).reshape(bases.shape)
             odds = (
                 fit.evidence(whitened, space.sizes)

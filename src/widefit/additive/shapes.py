@@ -10,6 +10,7 @@ from math import factorial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from numpy.polynomial.hermite import herm2poly
 
 from widefit.additive.axes import Axis
@@ -38,7 +39,7 @@ def _smooth(a: Axis, length: float, count: int) -> Array:
 
 def _cosines(a: Axis, count: int, decay: float) -> Array:
     k = np.arange(1, count + 1)[:, None]
-    return np.cos(np.pi * k * a.unit) / (9 + k**2) ** (decay / 2)
+    return chebvander(np.cos(np.pi * a.unit), count).T[1:] / (9 + k**2) ** (decay / 2)
 
 
 def _factors(a: Axis) -> Array:
@@ -180,5 +181,5 @@ SHAPES = [
     Shape("interaction", 2, 0.03, lambda a, b, s: np.abs(_across(a, b, s))[:, None], _creases, 30),
     Shape("curve", 1, 0.01, lambda a, b, s: a.table(_cosines, 64, 1.0)[None], least_values=300),
 ]
-LINE, PARABOLA, GENTLE, SMOOTH, ROUGH, WAVE, HINGE, STEP = range(8)
-PRODUCT, BENT_PRODUCT, SURFACE, ROUGH_SURFACE, MODULATED, GATE, CORNER, CREASE, FINE = range(8, 17)
+# The places of the shapes that the screen can nominate.
+LINE, PARABOLA, SMOOTH, ROUGH, WAVE, HINGE, STEP, PRODUCT, BENT_PRODUCT = 0, 1, 3, 4, 5, 6, 7, 8, 9

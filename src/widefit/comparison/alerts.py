@@ -8,6 +8,7 @@ from scipy.stats import rankdata
 from sklearn.utils.extmath import randomized_svd
 
 from widefit.base import Array
+from widefit.comparison.clusters import unit_columns
 from widefit.errors import listing
 from widefit.threads import blocks
 
@@ -15,19 +16,11 @@ _ALL_BUT_EQUAL = 0.99
 _NEIGHBOURS = 12
 
 
-def _unit_columns(X: Array) -> Array:
-    centred = X - X[0]
-    centred -= centred.mean(axis=0)
-    lengths = np.sqrt(np.einsum("ij,ij->j", centred, centred))
-    centred /= np.where(lengths > 0, lengths, 1.0)
-    return centred
-
-
 def _copies_of_target(units: Array, y: Array) -> Array:
     """Columns that follow the target, or its order as a logarithm of it would."""
-    correlation = np.abs(_unit_columns(y[:, None])[:, 0] @ units)
+    correlation = np.abs(unit_columns(y[:, None])[:, 0] @ units)
     likely = np.argsort(-correlation)[:200]
-    by_rank = np.abs(_unit_columns(rankdata(y)[:, None])[:, 0] @ _unit_columns(rankdata(units[:, likely], axis=0)))
+    by_rank = np.abs(unit_columns(rankdata(y)[:, None])[:, 0] @ unit_columns(rankdata(units[:, likely], axis=0)))
     return likely[np.maximum(correlation[likely], by_rank) >= _ALL_BUT_EQUAL]
 
 
@@ -57,7 +50,7 @@ def _odd_columns(X: Array, units: Array, names: Array) -> Array:
 
 
 def table_alerts(X: Array, y: Array, names: Array, is_number: Array, ids: Array) -> list[str]:
-    units, alerts = _unit_columns(X), []
+    units, alerts = unit_columns(X), []
     if len(copies := _copies_of_target(units, y)):
         alerts.append(
             f"All but equal to the target (correlation {_ALL_BUT_EQUAL} or more): "
@@ -71,7 +64,7 @@ def table_alerts(X: Array, y: Array, names: Array, is_number: Array, ids: Array)
             "If that is a second response or a label rather "
             "than a feature, leave it out with --drop."
         )
-    share = _unit_columns(y[:, None])[:, 0] ** 2
+    share = unit_columns(y[:, None])[:, 0] ** 2
     if share.max() > max(0.3, 15 / len(y)):
         alerts.append(
             f"The sample {ids[share.argmax()]!r} holds {share.max():.0%} of the target's variance, "
@@ -89,7 +82,7 @@ def near_duplicates(X: Array) -> Array:
     n, p = X.shape
     if p < 20:
         return np.arange(n)
-    units = _unit_columns(X).astype(np.float32)
+    units = unit_columns(X).astype(np.float32)
     U, singular, V = randomized_svd(units, min(3, n // 10), random_state=0)
     trend, total = U * singular, np.einsum("ij,ij->i", units, units)
     if (singular**2).sum() < 0.9999 * total.sum():

@@ -11,6 +11,15 @@ _WINDOW = 60_000  # columns compared with one another, which bounds the quadrati
 _BLOCK = 512
 
 
+def unit_columns(X: Array) -> Array:
+    """Centred and of length 1, so that their products are correlations. A constant column is zero."""
+    centred = X - X[0]
+    centred -= centred.mean(axis=0)
+    lengths = np.sqrt(np.einsum("ij,ij->j", centred, centred))
+    centred /= np.where(lengths > 0, lengths, 1.0)
+    return centred
+
+
 def _cluster_window(units: Array, threshold: float) -> Array:
     """Each column that is still free leads a cluster of the later free columns that correlate with it."""
     leader = np.full(len(units), -1)
@@ -32,9 +41,6 @@ def correlated_clusters(X: Array, independent_rows: int) -> Array:
     chance = np.sqrt(beta.isf(0.05 / X.shape[1], 0.5, max(independent_rows - 2, 1) / 2))
     leaders = []
     for window in blocks(X.shape[1], _WINDOW):
-        units = X[:, window].T - X[0, window, None]
-        units -= units.mean(axis=1, keepdims=True)
-        lengths = np.linalg.norm(units, axis=1, keepdims=True)
-        units = np.ascontiguousarray(units / np.where(lengths > 0, lengths, 1.0), dtype=np.float32)
+        units = np.ascontiguousarray(unit_columns(X[:, window]).T, dtype=np.float32)
         leaders.append(window.start + _cluster_window(units, min(max(STRONG, chance), 0.9999)))
     return np.concatenate([np.zeros(0, dtype=int), *leaders])

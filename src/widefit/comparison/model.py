@@ -12,8 +12,7 @@ import pandas as pd
 
 from widefit import __version__
 from widefit.additive.terms import Terms
-from widefit.auto import AutoRegressor
-from widefit.base import Array, Regressor, real_number
+from widefit.base import Array, real_number
 from widefit.baselines import Radial
 from widefit.comparison.domain import Domain
 from widefit.errors import InputError
@@ -29,13 +28,6 @@ from widefit.trees.nodes import Trees
 FORMAT_VERSION = 1
 _KINDS: dict[str, Any] = {"linear": Linear, "trees": Trees, "radial": Radial, "terms": Terms}
 _MOSTLY_MISSING = 0.5
-
-
-def can_be_saved(estimator: Any) -> bool:
-    """Other people's estimators could be stored only by pickling."""
-    if isinstance(estimator, AutoRegressor):
-        return all(map(can_be_saved, estimator.members(0).values()))
-    return isinstance(estimator, Regressor)
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from widefit.comparison.fitting import Fitted, Problem
 from widefit.comparison.model import Model
 from widefit.comparison.selection import Selection
 from widefit.comparison.validation import Outcome
-from widefit.errors import brief, counted, listing
+from widefit.errors import brief
 from widefit.files import write_csv
 from widefit.tables.dataset import Dataset
 
@@ -94,20 +94,3 @@ def feature_table(problem: Problem, outcomes: list[Outcome], selection: Selectio
     return pd.DataFrame(columns)[~problem.schema.is_covariate].sort_values(
         ["rank", "stability"], ascending=[True, False], kind="stable"
     )
-
-
-def features_in_words(features: pd.DataFrame, tested: list[str]) -> str:
-    if not tested:
-        return ""
-    selected = features[features.selected]
-    if selected.empty:
-        return " No feature is selected: none stands out from what chance would give."
-    leaders = selected.sort_values("importance", ascending=False).drop_duplicates("cluster")
-    votes = selected.groupby("cluster").method.nunique()
-    leaders = leaders.iloc[np.argsort(-votes[leaders.cluster].to_numpy(), kind="stable")]
-    others = selected.feature.nunique() - len(leaders)
-    company = (
-        f", with {counted(others, 'other')} strongly correlated with {'it' if len(leaders) == 1 else 'them'}"
-        * bool(others)
-    )
-    return f" Selected with error control by at least one method: {listing(leaders.feature, 8)}{company}."

@@ -1,4 +1,4 @@
-"""Scores and paired differences from held-out predictions, and the verdict in words."""
+"""Scores and paired differences from held-out predictions."""
 
 from itertools import permutations
 
@@ -7,7 +7,6 @@ import pandas as pd
 from scipy.stats import t
 
 from widefit.base import Array
-from widefit.errors import brief
 
 
 def _correlation(observed: Array, predicted: Array) -> float:
@@ -78,39 +77,3 @@ class Scorer:
         levels = np.bincount(self._parts, self._losses[one] + self._losses[other]) / self._sizes
         relative = (self._losses[one] - self._losses[other]) / np.where(levels > 0, levels, 1.0)[self._parts]
         return bool(self._overlap > 0 and relative.mean() < 0 and self._p_value(relative) < 0.01)
-
-
-def _joined(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
-
-
-def verdict(scorer: Scorer, baseline: str, target: str, external: bool) -> str:
-    """Which method predicts best, how well, and whether its lead is more than chance."""
-    scores, paired, half_width = scorer.scores(), scorer.paired(), scorer.half_width
-    ranked = scores[~scores.method.isin(["mean", baseline])].sort_values("mse", kind="stable")
-    base = "the mean" if baseline == "mean" else "the covariates alone"
-    base_mse = scores.set_index("method").mse[baseline]
-    if ranked.empty:
-        return f"Only {base} was scored: its mean squared error is {brief(base_mse)}."
-    best = ranked.iloc[0]
-    versus = paired[paired.method == best.method].set_index("versus")
-    beaten = (versus.difference < 0) & (versus.p_value < 0.05)
-    low, high = (np.sqrt(max(best.mse + sign * half_width * best.mse_se, 0)) for sign in (-1, 1))
-    figures = f"an RMSE of {brief(best.rmse)} (95% interval {brief(low)} to {brief(high)}) and an R² of {best.r2:.2f}"
-    where = "on the test set" if external else "on held-out rows"
-    if not (beaten[baseline] or (best.mse < base_mse and scorer.consistently_better(best.method, baseline))):
-        lead = f" That lead could be chance (p = {versus.p_value[baseline]:.2f})." if best.mse < base_mse else ""
-        return (
-            f"As far as these data can show, the methods predict {target} no better than {base}. The best of them, "
-            f"{best.method}, has {figures} {where}, against an RMSE of {brief(np.sqrt(base_mse))} for {base}.{lead}"
-        )
-    text = (
-        f"The best predictor of {target} is {best.method}, with {figures} {where}. "
-        f"It beats {base} (RMSE {brief(np.sqrt(base_mse))})."
-    )
-    rivals = list(ranked.method[1:])
-    if close := [name for name in rivals if not beaten[name]]:
-        text += f" Against {_joined(close)} it is too close to call."
-    if worse := [name for name in rivals if beaten[name]]:
-        text += f" It is clearly better than {_joined(worse)}."
-    return text

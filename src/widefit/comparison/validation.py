@@ -8,7 +8,7 @@ import numpy as np
 from widefit import methods
 from widefit.base import Array, ranking, shares
 from widefit.comparison.fitting import Contender, Fitted, Problem, fit_method
-from widefit.errors import InputError, listing
+from widefit.errors import InputError, described, listing
 from widefit.tuning import labelled_folds, shuffled_folds
 
 TOP = 10  # a method that selects nothing counts this many of its highest features as chosen
@@ -80,10 +80,8 @@ def _attempt(problem: Problem, trial: Trial) -> Outcome:
     rows = slice(None) if trial.split is None else trial.split.train
     (encoder, X), schema = problem.encode(rows), problem.schema
     fitted = fit_method(problem, trial.contender, rows, encoder, X, problem.seed_for(1, trial.number))
-    importance, selected = (
-        methods.importances_of(fitted.model, X[:, : fitted.width]),
-        methods.selection_of(fitted.model, fitted.width),
-    )
+    importance = methods.importances_of(fitted.model, X[:, : fitted.width])
+    selected = methods.selection_of(fitted.model, fitted.width)
     importance = None if importance is None else shares(fitted.by_feature(importance, schema))
     selected = None if selected is None else np.flatnonzero(fitted.by_feature(selected * 1.0, schema))
     chosen = selected
@@ -106,9 +104,7 @@ def run_trial(problem: Problem, trial: Trial) -> Outcome:
     try:
         return _attempt(problem, trial)
     except Exception as error:
-        return Outcome(
-            trial.contender.label, trial.number, error=f"{type(error).__name__}: {' '.join(str(error).split())}"[:500]
-        )
+        return Outcome(trial.contender.label, trial.number, error=described(error))
 
 
 def trials(contenders: Sequence[Contender], splits: list[Outer]) -> list[Trial]:

@@ -163,11 +163,9 @@ def improve_to_exact(
     if bounding:
         inverse, slack = bounding
         order = np.argsort(-((inverse @ pull) ** 2) / inverse.diagonal())
-        inverses[0], effects[0], bound[0] = (
-            inverse[np.ix_(order, order)],
-            (inverse @ pull)[order],
-            target @ target - pull @ inverse @ pull - slack,
-        )
+        inverses[0] = inverse[np.ix_(order, order)]
+        effects[0] = (inverse @ pull)[order]
+        bound[0] = target @ target - pull @ inverse @ pull - slack
         gram = gram[np.ix_(order, order)]
     grams[0], pulls[0] = gram, pull[order]
     counters = np.full(levels, p), np.zeros(levels, np.int64), np.tile(order, (levels, 1))

@@ -1,7 +1,6 @@
 """The lasso and the elastic net, with a fixed or a cross-validated alpha."""
 
 from functools import partial
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -9,9 +8,10 @@ import numpy as np
 from widefit.base import Array, group_codes, one_of, real_number, whole_number
 from widefit.linear.design import Fold
 from widefit.linear.model import LinearRegressor, checked_alphas, refined
-from widefit.linear.path import DEPTH, Paths, largest_alpha, share_among_twins
+from widefit.linear.path import DEPTH, Paths, largest_alpha
 from widefit.linear.path_scores import POINTS_IN_A_DECADE, Trial, cross_validate
 from widefit.linear.spectrum import Spectrum
+from widefit.linear.twins import share_among_twins
 from widefit.linear.walker import Mix, Solutions
 from widefit.tuning import make_splits, training_weights
 
@@ -116,11 +116,10 @@ class _SparseLinearCV(_SparseLinear):
         splits = make_splits(self.cv, X, design.y, design.weights, group_codes(groups, len(X)), self.random_state)
         folds = design.folds([*(training_weights(design.weights, train) for train, _ in splits), design.weights])
         tests, trials = [test for _, test in splits], []
-        given = not (self.alphas is None or isinstance(self.alphas, Integral))
         for l1_ratio in l1_ratios:
             mix = _mix(l1_ratio, folds[-1])
             top = largest_alpha(folds[-1], mix)
-            if given:
+            if self._has_grid:
                 alphas = checked_alphas(self.alphas)
             elif self.alphas is None:
                 depth = DEPTH * min(1.0, mix.l1 / (mix.l2 * folds[-1].target_scale)) if mix.l1 and mix.l2 else DEPTH
@@ -133,7 +132,7 @@ class _SparseLinearCV(_SparseLinear):
                 trial = run(refined(trial.alphas, trial.curve), open_ended=False)
             trials.append(trial)
         trial = min(trials, key=lambda trial: trial.curve.mean.min())
-        chosen = self._choose_alpha(trial.alphas, trial.curve, self.rule, given)
+        chosen = self._choose_alpha(trial.alphas, trial.curve)
         self.coef_path_ = self._keep_path(folds[-1], trial.solutions, chosen, self.alpha_, trial.mix, trial.relax)
         return trial
 

@@ -1,6 +1,7 @@
 """What the linear estimators share: fitted attributes, prediction, and choosing among alphas."""
 
 import warnings
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,16 +38,21 @@ class LinearRegressor(Regressor):
         self.feature_importances_ = shares(fold.standardised(self.coef_))
         return coef
 
-    def _choose_alpha(self, alphas: Array, curve: Curve, rule: str, given: bool) -> int:
+    @property
+    def _has_grid(self) -> bool:
+        """Whether the user gave the alphas themselves, rather than their number or nothing."""
+        return not (self.alphas is None or isinstance(self.alphas, Integral))
+
+    def _choose_alpha(self, alphas: Array, curve: Curve) -> int:
         self.alphas_, self.cv_mean_, self.cv_se_ = alphas, curve.mean, curve.se
         best = curve.choose("min", last_of_equals=True)
-        if given and len(alphas) > 2 and best in (0, len(alphas) - 1) and alphas[best] > 0:
+        if self._has_grid and len(alphas) > 2 and best in (0, len(alphas) - 1) and alphas[best] > 0:
             neighbour = curve.mean[1 if best == 0 else -2]
             if neighbour > curve.mean[best] * (1 + 1e-4):
                 end = "largest" if best == 0 else "smallest"
                 advice = "Extend the grid, or leave alphas unset."
                 warnings.warn(f"The best alpha, {alphas[best]:g}, is the {end} given. {advice}", GridEdgeWarning, 3)
-        chosen = curve.choose(rule, last_of_equals=True)
+        chosen = curve.choose(self.rule, last_of_equals=True)
         self.alpha_ = float(alphas[chosen])
         return chosen
 

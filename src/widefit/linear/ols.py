@@ -10,7 +10,7 @@ import pandas as pd
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
-from widefit.base import Array, one_of, real_number
+from widefit.base import Array, feature_names, one_of, real_number
 from widefit.errors import InputError, listing
 from widefit.linear.design import Design, Fold
 from widefit.linear.model import LinearRegressor
@@ -130,7 +130,7 @@ class OLS(LinearRegressor):
             stretch = 1 / np.sqrt(fold.penalty_weights(2)[usable])
             if np.ptp(stretch) > 0:
                 effects[0, usable] = stretch * np.linalg.lstsq(parts.left.T * stretch, along, rcond=0)[0]
-            tied = listing(self._feature_names()[usable[parts.undetermined()]])
+            tied = listing(feature_names(self)[usable[parts.undetermined()]])
             rank = (
                 f"The {X.shape[1]} features have rank {self.rank_}, so the coefficients of {tied} are not determined."
             )
@@ -172,7 +172,7 @@ class OLS(LinearRegressor):
         columns = {"estimate": estimate, "se": se, "t": t, "p": 2 * stats.t.sf(np.abs(t), df)}
         table = pd.DataFrame(
             columns | {"lower": estimate - reach * se, "upper": estimate + reach * se},
-            ["intercept", *self._feature_names()],
+            ["intercept", *feature_names(self)],
         )
         criteria = deviance + 2 * (rank + 2), deviance + np.log(n) * (rank + 2)
         return Summary(

@@ -1,6 +1,6 @@
 """Elastic-net paths for several folds at once.
 
-Each fold solves a few alphas on a working set of likely features. One matrix product then checks all features
+Each fold solves a few alphas on a working set of likely features. One matrix product then screens all features
 for all those alphas and folds, and a fold goes on from the first alpha at which a feature outside should have joined.
 """
 
@@ -61,17 +61,3 @@ class Paths:
         for walker, batch in attempts:
             walker.accept(batch, next(products) if walker.needs_check(batch) else None)
         return bool(going)
-
-
-def share_among_twins(fold: Fold, effects: Array) -> None:
-    """Divide each effect equally among identical columns, between which the lasso cannot choose."""
-    columns, usable, w1 = fold.columns, fold.usable, fold.penalty_weights(1)
-    probe = columns.project(np.random.default_rng(0).standard_normal(len(columns.root)) * (columns.root > 0))
-    prints = np.abs(columns.correlate(probe))
-    order, used = usable[np.argsort(prints[usable])], np.flatnonzero(effects.any(axis=0))
-    low, high = (np.searchsorted(prints[order], prints[used] + margin) for margin in (-1e-9, 1e-9))
-    for j, near in ((j, order[a:b]) for j, a, b in zip(used, low, high) if b - a > 1):
-        block, column = columns.take(near), columns.take(np.array([j]))[0]
-        signs = np.sign(block @ column)
-        same = (np.abs(block - np.outer(signs, column)).max(axis=1) < 1e-9) & np.isclose(w1[near], w1[j], 1e-9, 0)
-        effects[:, near[same]] = np.outer(effects[:, near[same]] @ signs[same], signs[same] / same.sum())

@@ -1,6 +1,5 @@
 """Ridge regression."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -68,8 +67,7 @@ class RidgeCV(LinearRegressor):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, design = self._design(X, y, sample_weight)
         groups, spectrum = group_codes(groups, len(X)), Spectrum(design.whole())
-        given = not (self.alphas is None or isinstance(self.alphas, Integral))
-        if given:
+        if self._has_grid:
             alphas = checked_alphas(self.alphas)
         else:
             alphas = spectrum.default_alphas(100 if self.alphas is None else whole_number("alphas", self.alphas, 1))
@@ -84,7 +82,7 @@ class RidgeCV(LinearRegressor):
 
         if self.refine:
             alphas = refined(alphas, score(alphas))
-        chosen = self._choose_alpha(alphas, score(alphas), self.rule, given)
+        chosen = self._choose_alpha(alphas, score(alphas))
         self.coef_path_ = self._keep(spectrum.fold, spectrum.effects(alphas), chosen)
         return self
 

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from widefit.base import Array
+from widefit.base import Array, feature_names
 from widefit.report.drawing import GREY, PALETTE, label, panels, plain
 
 
@@ -33,7 +33,7 @@ def plot_terms(model: Any, count: int = 9, level: float = 0.9, names: Any = None
     for ax, features, probability in zip(axes, terms.features, terms.probability):
         places = np.searchsorted(arrays.columns, features)
         titles = [
-            plain(name, 24) for name in np.asarray(model._feature_names() if names is None else names)[list(features)]
+            plain(name, 24) for name in np.asarray(feature_names(model) if names is None else names)[list(features)]
         ]
         mean, deviation, low, high = arrays.scales[places, :4].T
         x, values = mean[0] + deviation[0] * np.linspace(low[0], high[0], 200), np.tile(arrays.scales[:, 0], (200, 1))

@@ -153,10 +153,8 @@ def plot_top_features(result: Comparison, count: int = 20) -> Figure:
     """The stability of the top clusters under each method, with a star where one is selected."""
     top, table = top_features(result, count), result.features
     rows = table[table.cluster.isin(top.index)].groupby(["cluster", "method"])[["stability", "selected"]].max()
-    methods, sizes = (
-        list(table.method.unique()),
-        table[table.cluster.isin(top.index)].groupby("cluster").feature.nunique(),
-    )
+    methods = list(table.method.unique())
+    sizes = table[table.cluster.isin(top.index)].groupby("cluster").feature.nunique()
     figure, (ax,) = panels(1, height=0.6 + 0.26 * len(top))
     if len(top):
         stability, selected = (rows[name].unstack().loc[top.index, methods].to_numpy(dtype=float) for name in rows)

@@ -34,10 +34,8 @@ _HEADINGS = {
 def _top_table(result: Comparison) -> pd.DataFrame:
     top = figures.top_features(result)
     rows = result.features[result.features.cluster.isin(top.index)]
-    members, selectors = (
-        rows.groupby("cluster").feature.unique(),
-        rows[rows.selected].groupby("cluster").method.unique(),
-    )
+    members = rows.groupby("cluster").feature.unique()
+    selectors = rows[rows.selected].groupby("cluster").method.unique()
     ranks = (
         rows.groupby(["cluster", "method"], sort=False)["rank"].min().unstack().reindex(columns=rows.method.unique())
     )

@@ -32,10 +32,8 @@ def embedded(figure: Figure, copy_to: Path | None = None) -> str:
     """The figure as a data address. `copy_to`, a path without a suffix, also gets it as PNG and PDF."""
     buffer = io.BytesIO()
     settings: Any = {"svg.fonttype": "none", "svg.hashsalt": "widefit", "pdf.fonttype": 42}
-    with (
-        matplotlib.rc_context(settings),
-        warnings.catch_warnings(action="ignore"),
-    ):  # The browser has the missing glyphs.
+    # Matplotlib warns of glyphs that its font lacks, but the browser draws the text.
+    with matplotlib.rc_context(settings), warnings.catch_warnings(action="ignore"):
         figure.savefig(buffer, format="svg", dpi=150, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
         figure.set_layout_engine(None)
         for suffix in (".png", ".pdf") if copy_to else ():

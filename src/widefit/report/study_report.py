@@ -96,10 +96,9 @@ def _setup(result: StudyResult) -> str:
         f"{counted(len(scenarios), 'scenario')}, {counted(result.replicates, 'replicate')} of each, "
         f"from seed {result.seed}."
     )
-    cut = f" A figure shows at most {figures.MOST_PANELS} panels of {figures.MOST_LEVELS} scenarios." * (
-        len(scenarios) > figures.MOST_LEVELS * 2
-    )
-    common = f" In every scenario, {shared}." * bool(shared)
+    cut = f" A figure shows at most {figures.MOST_PANELS} panels of {figures.MOST_LEVELS} scenarios."
+    cut = cut if len(scenarios) > figures.MOST_LEVELS * 2 else ""
+    common = f" In every scenario, {shared}." if shared else ""
     return f"{size} Methods: {', '.join(result.methods.family.unique())}.{common}{cut}"
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from widefit.base import whole_number
+from widefit.base import feature_names, whole_number
 from widefit.errors import InputError
 from widefit.report.drawing import GREY, plain
 
@@ -13,7 +13,7 @@ _DEEPEST = 7
 
 def plot_tree(model: Any, tree: int = 0, max_depth: int = 3) -> Figure:
     """The top of a `RegressionTree`, or of one tree of a forest. Rows for which a test holds go left."""
-    trees, names = model.trees_, getattr(model, "feature_names_in_", None)
+    trees, names = model.trees_, feature_names(model)
     if whole_number("tree", tree, 0) >= len(trees.roots) or whole_number("max_depth", max_depth, 0) > _DEEPEST:
         raise InputError(f"tree must be below {len(trees.roots)}, and max_depth at most {_DEEPEST}.")
     figure = Figure(layout="constrained")
@@ -30,7 +30,7 @@ def plot_tree(model: Any, tree: int = 0, max_depth: int = 3) -> Figure:
             ax.plot([below[0], x, below[1]], [depth + 1, depth, depth + 1], color=GREY, linewidth=1)
             for end, answer in zip(below, ("yes", "no") if depth == 0 else ()):
                 ax.text((x + end) / 2, 0.5, answer, fontsize=8, ha="center", va="center", backgroundcolor="white")
-            text = f"{f'x{j}' if names is None else plain(names[j], 16)} ≤ {trees.threshold[node]:.4g}\n{text}"
+            text = f"{plain(names[j], 16)} ≤ {trees.threshold[node]:.4g}\n{text}"
         ax.text(
             x,
             depth,

@@ -12,9 +12,11 @@ from widefit.base import shares, whole_number
 from widefit.errors import InputError, ParameterError, listing, suggestion
 from widefit.study import usercode
 from widefit.study.entry import Entry, entries_of
+from widefit.study.fingerprint import describe
 from widefit.study.scenario import Scenario, crossed
-from widefit.study.simulate import Source, best_linear_fit, true_effects, user_matrix
+from widefit.study.simulate import Source, user_matrix
 from widefit.study.spec import Study, validated
+from widefit.study.truth import best_linear_fit, true_effects
 
 # Raise this when a change to the simulation, a metric or a built-in method alters results.
 ALGORITHM_VERSION = 1
@@ -30,7 +32,7 @@ class Plan(NamedTuple):
 
 
 def _text(value: Any) -> str:
-    return json.dumps(usercode.describe(value), sort_keys=True)
+    return json.dumps(describe(value), sort_keys=True)
 
 
 def _scenario_key(source: Source) -> str:
@@ -145,8 +147,7 @@ def make_plan(
             for source in sources
         ],
         "methods": [
-            {"key": _method_key(e), "label": e.label, "family": e.family, "swept": usercode.describe(e.swept)}
-            for e in entries
+            {"key": _method_key(e), "label": e.label, "family": e.family, "swept": describe(e.swept)} for e in entries
         ],
     }
     return Plan(sources, entries, manifest)

@@ -6,10 +6,11 @@ import numpy as np
 
 from widefit.console import Messenger
 from widefit.errors import InputError, counted, suggestion
+from widefit.memory import require_memory
 from widefit.study.plan import Plan
 from widefit.study.store import Store
 from widefit.study.task import Task, run_task
-from widefit.workers import Workers, require_memory
+from widefit.workers import Workers
 
 _BYTES_FOR_A_CELL = 32
 

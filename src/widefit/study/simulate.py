@@ -11,7 +11,6 @@ from scipy.special import ndtr, ndtri, stdtrit
 from widefit.base import Array
 from widefit.errors import InputError
 from widefit.study.scenario import Scenario
-from widefit.study.signals import Signal
 from widefit.study.usercode import digest
 from widefit.tables.matrix import standardised_matrix
 
@@ -153,37 +152,6 @@ def draw(source: Source, replicate: int) -> Sample:
     return Sample(X[:n], y[:n], X[n:], y[n:], clean[n:], informative, signal.coefficients, noise)
 
 
-def true_effects(source: Source) -> Array:
-    """How far the signal moves, as a standard deviation, when each informative feature alone is drawn again.
-
-    For a linear signal that is |coefficient| x the feature's deviation; otherwise the root of its total Sobol effect.
-    """
-    signal: Signal = source.scenario.true_signal(source.folder)
-    if signal.coefficients is not None and source.scenario.features != "genotype":
-        return np.abs(signal.coefficients)
-    X = _population(source, _layout(source, signal.width, source.generator("test"))[2])
-    if signal.coefficients is not None:
-        return np.abs(signal.coefficients) * (X.std(axis=0) if source.scenario.positions == "first" else 1.0)
-    clean, effects, others = signal(X), np.empty(signal.width), source.generator("others").permutation(len(X))
-    for j in range(signal.width):
-        changed = X.copy()
-        changed[:, j] = X[others, j]
-        effects[j] = np.sqrt(np.mean((signal(changed) - clean) ** 2) / 2)
-    return effects
-
-
-def best_linear_fit(source: Source) -> dict[str, Any] | None:
-    """The line nearest the signal, which least squares approaches, and the mean square by which it misses."""
-    signal = source.scenario.true_signal(source.folder)
-    if signal.coefficients is not None:
-        return {"intercept": 0.0, "coefficients": signal.coefficients.tolist(), "approximation_error": 0.0}
-    if source.scenario.positions == "random":
-        return None
-    X = _population(source, _layout(source, signal.width, source.generator("test"))[2])
-    rows, clean = np.column_stack([np.ones(len(X)), X]), signal(X)
-    line = np.linalg.lstsq(rows, clean)[0]
-    return {
-        "intercept": line[0],
-        "coefficients": line[1:].tolist(),
-        "approximation_error": np.mean((rows @ line - clean) ** 2),
-    }
+def informative_population(source: Source, width: int) -> Array:
+    """Many rows of the informative features, placed as in a fixed test set."""
+    return _population(source, _layout(source, width, source.generator("test"))[2])

@@ -7,6 +7,7 @@ import numpy as np
 
 from widefit import methods
 from widefit.base import ranking
+from widefit.errors import described
 from widefit.study.entry import Entry
 from widefit.study.simulate import Sample, Source, draw
 
@@ -67,5 +68,5 @@ def run_task(task: Task) -> tuple[tuple[int, int, int], dict[str, Any]]:
             outcome |= _errors(model, sample, task.source.fixed_test) | _recovery(model, sample, seed)
         outcome |= {"fit_seconds": seconds, "params": methods.chosen_parameters(model)}
     except Exception as error:
-        outcome["error"] = f"{type(error).__name__}: {' '.join(str(error).split())}"[:500]
+        outcome["error"] = described(error)
     return task.address, outcome

@@ -1,14 +1,11 @@
-"""Loading a user's code, and describing any object as text that changes when its behaviour might."""
+"""Loading a user's code."""
 
 import ast
 import hashlib
 import importlib
-import inspect
 import sys
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from widefit.errors import InputError
 
@@ -19,7 +16,7 @@ def digest(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()[:32]
 
 
-def _local_sources(module: str, folder: Path, found: dict[str, bytes]) -> dict[str, bytes]:
+def local_sources(module: str, folder: Path, found: dict[str, bytes]) -> dict[str, bytes]:
     """The source of a module or package in the folder, and of all others there that it imports."""
     top = module.partition(".")[0]
     for path in sorted([*folder.glob(f"{top}.py"), *(folder / top).rglob("*.py")]):
@@ -29,9 +26,9 @@ def _local_sources(module: str, folder: Path, found: dict[str, bytes]) -> dict[s
             for node in ast.walk(ast.parse(found[name], path)):
                 if isinstance(node, ast.Import):
                     for alias in node.names:
-                        _local_sources(alias.name, folder, found)
+                        local_sources(alias.name, folder, found)
                 elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
-                    _local_sources(node.module, folder, found)
+                    local_sources(node.module, folder, found)
     return found
 
 
@@ -40,7 +37,7 @@ def load(reference: str, folder: Path) -> Any:
     module, _, name = reference.partition(":") if ":" in reference else reference.rpartition(".")
     saved = sys.path[:], sys.dont_write_bytecode
     try:
-        sources = _local_sources(module, folder, {}) if module else {}
+        sources = local_sources(module, folder, {}) if module else {}
         version = digest(repr((folder, sources)).encode())
         if _loaded_from.get(module) != version:
             for stale in sources:
@@ -56,74 +53,3 @@ def load(reference: str, folder: Path) -> Any:
         raise InputError(f"Cannot load {reference!r}: {type(error).__name__}: {error}. {where}") from error
     finally:
         sys.path[:], sys.dont_write_bytecode = saved
-
-
-def _origin(module_name: str) -> str | None:
-    """A library's version or a hash of the user's files; None for code in a script or notebook."""
-    top = module_name.partition(".")[0]
-    module = sys.modules.get(top)
-    if top == "widefit" or top in sys.stdlib_module_names:
-        return ""
-    if top == "__main__" or not getattr(module, "__file__", None):
-        return None
-    path = Path(module.__file__)  # type: ignore[union-attr, arg-type]
-    if {"site-packages", "dist-packages"} & set(path.parts) and hasattr(module, "__version__"):
-        return str(module.__version__)  # type: ignore[union-attr]
-    folder = path.parent.parent if path.name == "__init__.py" else path.parent
-    return digest(repr(_local_sources(top, folder, {})).encode())
-
-
-def _describe_code(value: Any, seen: frozenset[int]) -> Any:
-    name, origin = f"{value.__module__}:{value.__qualname__}", _origin(value.__module__ or "builtins")
-    if inspect.isclass(value):
-        members = {
-            key: member for key, member in vars(value).items() if not key.startswith("_") or inspect.isfunction(member)
-        }
-        return [name, describe([value.__bases__, members], seen) if origin is None else origin]
-    captured = inspect.getclosurevars(value)
-    parts = [value.__code__, value.__defaults__, value.__kwdefaults__, dict(captured.nonlocals)]
-    used = {key: value.__globals__[key] for key in _names_in(value.__code__) if key in value.__globals__}
-    nested = "<" in value.__qualname__
-    return [
-        name,
-        origin,
-        describe([parts, used], seen) if origin is None else describe(parts, seen) if nested else None,
-    ]
-
-
-def _names_in(code: Any) -> set[str]:
-    return set(code.co_names).union(*(_names_in(inner) for inner in code.co_consts if inspect.iscode(inner)))
-
-
-def describe(value: Any, seen: frozenset[int] = frozenset()) -> Any:
-    """A form of the value that JSON can hold, the same in every process."""
-    if value is None or isinstance(value, bool | int | float | str):
-        return value
-    if id(value) in seen:
-        return "..."
-    seen |= {id(value)}
-    if inspect.isclass(value) or inspect.isfunction(value):
-        return _describe_code(value, seen)
-    if inspect.iscode(value):
-        return [value.co_code.hex(), value.co_names, describe(value.co_consts, seen)]
-    if inspect.ismodule(value):
-        return [value.__name__, _origin(value.__name__)]
-    if isinstance(value, dict):
-        return {str(key): describe(item, seen) for key, item in value.items()}
-    if isinstance(value, list | tuple | set | frozenset):
-        return [
-            describe(item, seen) for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))
-        ]
-    if hasattr(value, "__array__"):
-        array = np.asarray(value)
-        return (
-            describe(array.tolist())
-            if array.size <= 100 or array.dtype == object
-            else [array.shape, digest(array.tobytes())]
-        )
-    if hasattr(value, "get_params"):
-        return [describe(type(value), seen), describe(value.get_params(deep=False), seen)]
-    try:
-        return describe(value.__reduce_ex__(2), seen)
-    except TypeError:
-        return describe([type(value), getattr(value, "__wrapped__", getattr(value, "fget", None))], seen)

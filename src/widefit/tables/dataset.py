@@ -141,10 +141,8 @@ def select(samples: Samples, roles: Roles) -> Dataset:
         vocabulary,
         np.unique(keys[~np.isnan(keys)]).astype(np.int64),
     )
-    groups, folds = (
-        _labels(samples, roles.groups, "--groups", kept),
-        _labels(samples, roles.folds, "--fold-column", kept),
-    )
+    groups = _labels(samples, roles.groups, "--groups", kept)
+    folds = _labels(samples, roles.folds, "--fold-column", kept)
     data = Dataset(target, samples.ids[kept], y, values, schema, groups, folds)
     data.notes = [_overview(data, samples.main), *notes, *_about_cells(data)]
     return data
@@ -158,7 +156,7 @@ def _overview(data: Dataset, main: Table) -> str:
         if main.ids is not None
         else "there is no ID column, so rows are numbered from 0"
     )
-    extras = [f" Covariates: {listing(covariates, 10)}."] * bool(len(covariates))
+    extras = [f" Covariates: {listing(covariates, 10)}."] if len(covariates) else []
     extras += [] if data.groups is None else [f" The rows fall in {counted(len(set(data.groups)), 'group')}."]
     return f"Read {size} from {main.source}. The target is {data.target!r}; {ids}.{''.join(extras)}"
 
@@ -166,11 +164,14 @@ def _overview(data: Dataset, main: Table) -> str:
 def _about_cells(data: Dataset) -> list[str]:
     names, missing = data.schema.names, int(np.isnan(data.values).sum())
     constant = names[np.fmax.reduce(data.values) == np.fmin.reduce(data.values)]
-    notes = [f"Text, encoded as categories: {listing(names[data.schema.is_text])}."] * bool(data.schema.is_text.any())
-    notes += [f"{counted(missing, 'missing cell')} will be filled inside each fold with the training mean."] * bool(
-        missing
-    )
-    return notes + [f"Constant, and so of no use to any method: {listing(constant)}."] * bool(len(constant))
+    notes = []
+    if data.schema.is_text.any():
+        notes.append(f"Text, encoded as categories: {listing(names[data.schema.is_text])}.")
+    if missing:
+        notes.append(f"{counted(missing, 'missing cell')} will be filled inside each fold with the training mean.")
+    if len(constant):
+        notes.append(f"Constant, and so of no use to any method: {listing(constant)}.")
+    return notes
 
 
 def values_like(samples: Samples, schema: Schema, kept: Array, notes: list[str]) -> tuple[Array, Array]:

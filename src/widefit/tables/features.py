@@ -43,9 +43,8 @@ def require_numbers(table: Table, rows: Array, columns: Array, cure: str) -> Arr
     if bad.any():
         i, j = divmod(int(bad.argmax()), len(columns))
         others = f" {bad.sum() - 1:,} more cells are like it." if bad.sum() > 1 else ""
-        comma = " Is its comma or point a decimal mark or thousands?" * bool(
-            re.fullmatch(r"-?\d+[.,]\d{3}", table.column(columns[j])[rows[i]])
-        )
+        ambiguous = re.fullmatch(r"-?\d+[.,]\d{3}", table.column(columns[j])[rows[i]])
+        comma = " Is its comma or point a decimal mark or thousands?" if ambiguous else ""
         raise InputError(f"{table.cell(rows[i], columns[j])}, where a finite number is needed.{comma}{others} {cure}")
     return numbers
 
@@ -92,17 +91,16 @@ def take_features(
             raise InputError(
                 f"The covariate {table.names[which[0]]!r} cannot be used: it is {reason}. Recode it as numbers."
             )
-        notes += [f"Left out {listing(table.names[which])}: {reason}."] * bool(len(which))
+        if len(which):
+            notes.append(f"Left out {listing(table.names[which])}: {reason}.")
     kept[is_text] = ~(dates | names)
     cure = "Write plain numbers, leave missing cells empty or NA, or leave the column out with --drop."
     require_numbers(table, rows, columns[is_text][unreadable], cure)
     values = require_numbers(table, rows, columns[kept & ~is_text], cure)
     if (kept & is_text).any():
         numeric, values = values, np.empty((len(rows), kept.sum()))
-        values[:, ~is_text[kept]], values[:, is_text[kept]] = (
-            numeric,
-            np.where(codes < 0, np.nan, codes)[:, kept[is_text]],
-        )
+        values[:, ~is_text[kept]] = numeric
+        values[:, is_text[kept]] = np.where(codes < 0, np.nan, codes)[:, kept[is_text]]
     return table.names[columns[kept]], is_text[kept], values, np.array(vocabulary, dtype=object)
 
 

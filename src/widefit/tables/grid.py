@@ -11,9 +11,9 @@ import numpy as np
 
 from widefit.base import Array
 from widefit.errors import InputError, counted, listing
+from widefit.memory import require_memory
 from widefit.tables.cells import Cells, parse_cells, trimmed
 from widefit.tables.table import Table
-from widefit.workers import require_memory
 
 Row = tuple[int, list[str]]
 _CELLS_IN_A_CHUNK = 250_000
@@ -120,7 +120,8 @@ def read_grid(source: str, rows: Iterable[Row], expected: Iterable[str], semicol
         )
     if _reach(header) > width or len(header) < width:
         raise _ragged(source, line, header, width)
-    notes = notes + [f"Skipped {counted(at, 'line')} above the header, which is line {line}."] * (at > 0)
+    if at:
+        notes = [*notes, f"Skipped {counted(at, 'line')} above the header, which is line {line}."]
     chunks, pending, lines, footer = list[Any](), list[str](), list[int](), None
     for line, row in body:
         if row[0].startswith("#") and _reach(row) < width - 1 and len(row) != width:

@@ -13,10 +13,10 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineError
 
 from widefit.errors import InputError, listing
+from widefit.memory import require_memory
 from widefit.tables.grid import Row, filled, read_grid
 from widefit.tables.rows import Rows, sheet_rows, text_rows
 from widefit.tables.table import Table, from_python
-from widefit.workers import require_memory
 
 _PLINK = ["FID", "IID", "PAT", "MAT", "SEX", "PHENOTYPE"]
 _ID_NAME = re.compile(
@@ -121,10 +121,8 @@ def _likely_id(table: Table, used: set[int]) -> int | None:
 
 def use_as_ids(table: Table, j: int) -> None:
     table.reserved[j] = "IDs"
-    table.ids, table.id_name = (
-        table.column(j),
-        "the unnamed first column" if table.names[j] == "column 1" else repr(table.names[j]),
-    )
+    table.ids = table.column(j)
+    table.id_name = "the unnamed first column" if table.names[j] == "column 1" else repr(table.names[j])
 
 
 def check_ids(table: Table) -> None:

@@ -87,9 +87,8 @@ class Samples:
             raise InputError(f"The sample IDs do not match: {both}{near or ' Check --id and --transpose.'}")
         self.notes += [*table.notes, f"Joined {table.source} by {table.id_name}."]
         for unmatched, source in ((only_main, main.source), (only_theirs, table.source)):
-            self.notes += [f"{counted(len(unmatched), 'ID')} only in {source}: {listing(unmatched, 20)}."] * bool(
-                len(unmatched)
-            )
+            if len(unmatched):
+                self.notes.append(f"{counted(len(unmatched), 'ID')} only in {source}: {listing(unmatched, 20)}.")
         self.beside.append((table, rows))
 
 

@@ -137,10 +137,10 @@ class RandomForest(Regressor):
         keys = tree_keys(seed_from(self.random_state), whole_number("n_estimators", self.n_estimators, 1))
         limits, plan = tree_limits(self, n, p), forest_plan(self, weights, group_codes(groups, n))
         ranks = rank_columns(X, self.n_jobs)
-        parts: list[Trees] = []
+        forest = Trees.empty()
         scores, sums, votes, done = np.zeros(p), np.zeros((1, n)), np.zeros(n), 0
         for grown, left_out in grow_batches(ranks, y, plan, keys, limits, self.n_jobs):
-            parts.append(trees := Trees.from_grown(grown, X))
+            forest.extend(trees := Trees.from_grown(grown, X))
             if importance == "impurity":
                 scores += np.bincount(grown.feature, grown.decrease, minlength=p)
             elif importance == "permutation":
@@ -151,7 +151,7 @@ class RandomForest(Regressor):
             done += len(left_out)
         if importance == "corrected":
             scores = shadow_corrected(ranks, y, plan, keys, limits, self.n_jobs)
-        self.trees_ = Trees.join(parts)
+        self.trees_ = forest
         self.importance_scores_, self.feature_importances_ = scores / len(keys), shares(scores)
         if self.oob_score:
             self.oob_prediction_ = np.divide(sums[0], votes, out=np.full(n, np.nan), where=votes > 0)

@@ -9,6 +9,7 @@ from widefit.jit import helper, kernel
 from widefit.threads import blocks, thread_map
 from widefit.trees.growing import Grown
 
+_TYPES = [np.int64, np.uint32, np.uint32, np.float64, np.float64, np.uint32]
 _ABREAST = 256
 _TILE_ROWS = 128
 _CELLS_IN_CACHE = 2**16
@@ -32,18 +33,19 @@ class Trees(NamedTuple):
     def from_grown(cls, grown: Grown, X: Array) -> "Trees":
         threshold = np.empty(len(grown.child))
         _place_thresholds(grown, X, threshold)
-        return cls(
-            grown.roots, grown.child.copy(), grown.feature.copy(), threshold, grown.value.copy(), grown.size.copy()
-        )
+        return cls(grown.roots, grown.child, grown.feature, threshold, grown.value, grown.size)
 
     @classmethod
-    def join(cls, parts: list["Trees"]) -> "Trees":
-        start = 0
-        for part in parts:
-            part.roots[:] += start
-            part.child[:] += start
-            start += len(part.child)
-        return cls(*(np.concatenate(field) for field in zip(*parts)))
+    def empty(cls) -> "Trees":
+        return cls(*(np.zeros(0, kind) for kind in _TYPES))
+
+    def extend(self, more: "Trees") -> None:
+        """Resizing in place avoids ever holding a large forest twice. No view of these arrays may exist."""
+        nodes = len(self.child)
+        for field, added in zip(self, more._replace(roots=more.roots + nodes, child=more.child + nodes)):
+            start = len(field)
+            field.resize(start + len(added), refcheck=False)
+            field[start:] = added
 
     def predict(self, X: Array, n_jobs: int | None = None) -> Array:
         """The mean of the trees' predictions."""
@@ -64,7 +66,7 @@ class Trees(NamedTuple):
     def check(self, p: int) -> None:
         """The kernels do not check indices, so trees from a file are checked here."""
         node = np.arange(len(self.child))
-        typed = [field.dtype for field in self] == [np.int64, np.uint32, np.uint32, float, float, np.uint32]
+        typed = [field.dtype for field in self] == _TYPES
         if not (typed and self.roots.ndim == 1 and all(field.shape == node.shape for field in self[1:])):
             raise ValueError("the trees' arrays do not fit together")
         sound = np.where(

@@ -291,3 +291,8 @@ def test_one_extreme_sample_does_not_hide_a_lead_that_holds_in_every_fold(rng):
     result = compare(X, X[:, 0] + 0.3 * rng.standard_normal(60), "ridge", repeats=3)
     assert result.paired.p_value[0] > 0.05
     assert "beats the mean" in result.verdict
+
+
+def test_a_misspelt_option_is_named(frame):
+    with pytest.raises(TypeError, match="no option 'repeat'. Did you mean 'repeats'"):
+        wf.compare(frame, "y", repeat=2)

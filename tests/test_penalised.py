@@ -36,7 +36,7 @@ def violation(X, y, coef, l1, l2, weights, scale):
 
 @given(
     st.integers(0, 10**6),
-    st.sampled_from([(8, 3), (30, 30), (25, 900), (200, 20)]),
+    st.sampled_from([(8, 3), (30, 30), (25, 900), (200, 20), (900, 500)]),
     st.sampled_from([0.0, 0.9, 0.998]),
     st.sampled_from([1.0, 0.9, 0.5, 0.01]),
     st.sampled_from([0.3, 1e-2, 1e-5]),
@@ -209,3 +209,18 @@ def test_walking_the_folds_one_by_one_to_save_memory_changes_nothing(seed, monke
     apart = wf.LassoCV(cv=15).fit(X, y)
     assert_allclose(apart.cv_mean_, together.cv_mean_, rtol=1e-8)
     assert_allclose(apart.coef_path_, together.coef_path_, atol=1e-8)
+
+
+@pytest.mark.parametrize("seed", range(16))
+@pytest.mark.parametrize("l1_ratio", [1.0, 0.99])
+def test_nearly_identical_features_converge_down_to_no_penalty(seed, l1_ratio):
+    rng = np.random.default_rng(seed)
+    n, p = [(12, 3), (70, 40), (12, 40), (70, 1500)][seed % 4]
+    X = rng.standard_normal((n, p))[:, rng.integers(0, max(2, p // 3), p)]
+    X += 10.0 ** -(5 + 2 * (seed // 4)) * rng.standard_normal((n, p))
+    y = X[:, :3].sum(axis=1) + rng.standard_normal(n)
+    model = wf.ElasticNetCV([*np.geomspace(3, 1e-7, 40), 0], l1_ratio=l1_ratio, cv=3).fit(X, y)
+    assert np.isfinite(model.cv_mean_).all()
+    for alpha, coef in zip(model.alphas_[:30], model.coef_path_):
+        penalties = alpha * l1_ratio, alpha * (1 - l1_ratio)
+        assert violation(X, y, coef, *penalties, np.full(n, 1 / n), X.std(axis=0)) < 1e-6 * alpha + 1e-9

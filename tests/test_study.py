@@ -13,6 +13,7 @@ import widefit as wf
 from widefit.study.plan import make_plan
 from widefit.study.simulate import draw
 from widefit.study.spec import PRESETS, read_study
+from widefit.workers import Workers
 
 STUDY = """
 replicates = 3
@@ -306,3 +307,7 @@ def test_a_damaged_foreign_or_newer_store_is_refused_and_left_alone(run, quiet_r
         store.write_bytes(sound)
         sqlite3.connect(store).execute(f"PRAGMA {pragma}").connection.close()
         assert words in run("report out", status=2)
+
+
+def test_quick_tasks_that_travel_in_parcels_each_run_once():
+    assert sorted(Workers(2).run(abs, range(-3000, 0))) == list(range(1, 3001))

@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -23,6 +25,7 @@ def best_gain(X, y, weights, min_leaf):
 FEATURES = {
     "continuous": lambda rng, shape: rng.standard_normal(shape),
     "genotypes": lambda rng, shape: rng.binomial(2, 0.2, shape) * 1.0,
+    "few values": lambda rng, shape: np.minimum(rng.geometric(0.5, shape), rng.integers(1, 10, shape[1])) * -0.1,
     "many zeros": lambda rng, shape: np.maximum(rng.standard_normal(shape), 0),
     "correlated": lambda rng, shape: rng.standard_normal((shape[0], 1)) + 0.05 * rng.standard_normal(shape),
 }
@@ -183,3 +186,21 @@ def test_the_drawing_shows_the_splits(frame):
     texts = [text.get_text() for text in wf.plots.plot_tree(model).axes[0].texts]
     assert texts[-1].startswith(f"g0 ≤ {model.trees_.threshold[0]:.4g}")
     assert sum("rows" in text for text in texts) == 7
+
+
+@pytest.mark.parametrize("shape", [(300, 4), (40, 3000)])
+@pytest.mark.parametrize("dtype", [np.float64, np.float32, np.int8])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, np.asfortranarray, lambda X: np.repeat(X, 2, axis=1)[:, ::2]])
+def test_predictions_do_not_depend_on_how_rows_are_stored(shape, dtype, layout, rng):
+    X = rng.integers(0, 9, shape) * 1.0
+    forest = wf.RandomForest(7).fit(X, X[:, 0] + rng.standard_normal(len(X)))
+    trees, expected = forest.trees_, np.zeros(len(X))
+    for i, node in product(range(len(X)), trees.roots):
+        while trees.child[node] != node:
+            node = trees.child[node] + (X[i, trees.feature[node]] > trees.threshold[node])
+        expected[i] += trees.value[node] / 7
+    assert_allclose(forest.predict(layout(X.astype(dtype))), expected)
+    if dtype != np.int8:
+        X[-1, -1] = np.nan
+        with pytest.raises(ValueError, match="NaN"):
+            forest.predict(layout(X.astype(dtype)))

@@ -24,9 +24,15 @@ from widefit.linear.screen import TOLERANCE, Screen, find_violators
 SOLVED, FULL, STALLED = range(3)
 _ROUNDING = 1e-14
 _DEPENDENT = 1e-9
-# What is kept for each member. SLOPE is the objective's, downhill; FACTORED is the l2 that the factor holds for it.
-_EFFECT, _PUSH, _W2, _FACTORED, _GRADIENT, _SLOPE = range(6)
-_NEWTON, _DIRECTION, _IMAGE = range(6, 9)
+# An elastic net may have many dependent members, so its ridge term has a floor, and a higher one in the factor.
+_LEAST_RIDGE, _LEAST_FACTORED = 1e-13, 1e-9
+# What is kept for each member. SLOPE is the objective's, downhill; FACTORED is the ridge term in the factor.
+_EFFECT, _PUSH, _W2, _RIDGE, _FACTORED, _GRADIENT, _SLOPE = range(7)
+_NEWTON, _DIRECTION, _IMAGE = range(7, 10)
+_PIVOT, _BORDERS = 10, 11
+_TOGETHER = 8  # new members that share a pass over the old ones, which is what a large set spends its time on
+_SOLVED_BORDERS, _QUANTITIES = _BORDERS + _TOGETHER, _BORDERS + 2 * _TOGETHER
+_ROWS_IN_CACHE = 768
 _SIZE, _OUTSIDERS, _WEAR = range(3)
 
 
@@ -41,7 +47,7 @@ class ActiveSet(NamedTuple):
     counts: Array  # members, outsiders, and the solves that an outdated factor has cost
     members: Array
     slots: Array  # where each member is in `block`; the free slots follow
-    values: Array  # a row for each quantity, a column for each member; zero past the last
+    values: Array  # a row for each quantity, a column for each member; the effects are zero past the last
     block: Array  # the members' columns, padded
     factor: Array
     vector: Array
@@ -51,12 +57,12 @@ class ActiveSet(NamedTuple):
     def empty(cls, columns: Columns, w2: Array, room: int) -> "ActiveSet":
         rows = np.flatnonzero(columns.root)
         width, places, triangle = padded(len(rows)), padded(room + 1), padded(packed_length(room))
-        ends = np.cumsum([0, 9 * places, places * width, triangle, width]).tolist()
+        ends = np.cumsum([0, _QUANTITIES * places, places * width, triangle, width]).tolist()
         space = aligned_zeros(ends[-1])
         values, block, factor, vector = (space[start:stop] for start, stop in pairwise(ends))
         fold = rows, columns.root[rows], columns.basis.take(rows, axis=1), columns.target[rows], w2
         members = np.zeros(3, np.int64), np.zeros(room, np.int64), np.arange(places)
-        tables = values.reshape(9, places), block.reshape(places, width), factor
+        tables = values.reshape(-1, places), block.reshape(places, width), factor
         return cls(*fold, *members, *tables, vector, aligned_zeros(padded(len(columns.root)), np.float32))
 
     def active(self) -> Array:
@@ -64,84 +70,101 @@ class ActiveSet(NamedTuple):
 
 
 @helper
-def _starts(state: ActiveSet, k: int) -> Four:
+def _ridge(l2: float, w2: float, least: float) -> float:
+    return max(l2 * w2, least) if l2 else 0.0
+
+
+@helper
+def _starts(state: ActiveSet, k: int, row: int) -> Four:
+    """Where four members' columns are in the block, from a row on."""
     slots, width = state.slots, state.block.shape[1]
-    return slots[k] * width, slots[k + 1] * width, slots[k + 2] * width, slots[k + 3] * width
-
-
-@summing_helper
-def _correlate(state: ActiveSet, count: int, vector: Array, out: Array) -> None:
-    """Products of a padded vector with the first members."""
-    for k in range(0, count, 4):
-        products = four_dots(state.block, _starts(state, k), vector, len(state.rows), DOUBLES)
-        out[k], out[k + 1], out[k + 2], out[k + 3] = products
+    return slots[k] * width + row, slots[k + 1] * width + row, slots[k + 2] * width + row, slots[k + 3] * width + row
 
 
 @summing_helper
 def _refresh(state: ActiveSet) -> None:
     """Recompute the residual from the effects, so that rounding never accumulates, and then the members' gradient."""
-    residual, b = state.vector, state.values[_EFFECT]
+    residual, b, g = state.vector, state.values[_EFFECT], state.values[_GRADIENT]
     for i in range(len(state.target)):
         residual[i] = state.target[i]
     for k in range(0, state.counts[_SIZE], 4):
         factors = -b[k], -b[k + 1], -b[k + 2], -b[k + 3]
-        add_four(residual, factors, state.block, _starts(state, k), len(state.rows), DOUBLES)
-    _correlate(state, state.counts[_SIZE], residual, state.values[_GRADIENT])
+        add_four(residual, factors, state.block, _starts(state, k, 0), len(state.rows), DOUBLES)
+    for k in range(0, state.counts[_SIZE], 4):
+        g[k], g[k + 1], g[k + 2], g[k + 3] = four_dots(
+            state.block, _starts(state, k, 0), residual, len(state.rows), DOUBLES
+        )
 
 
 @summing_helper
-def _border(state: ActiveSet, k: int, l2: float) -> float:
-    """Extend the factor by member k. Returns the squared pivot."""
-    values, products = state.values, state.values[_DIRECTION]
-    _correlate(state, k + 1, state.block[state.slots[k]], products)
-    values[_FACTORED, k], diagonal = l2, products[k] + l2 * values[_W2, k]
-    return inverse_factor.append(state.factor, k, products, diagonal, _ROUNDING, values[_NEWTON])
+def _border(state: ActiveSet, first: int, count: int, l2: float) -> None:
+    """Extend the factor by a few members."""
+    values, n = state.values, len(state.rows)
+    borders = values[_BORDERS : _BORDERS + count]
+    for k in range(0, first + count, 4):
+        for row in range(0, n, _ROWS_IN_CACHE):
+            starts, length = _starts(state, k, row), min(_ROWS_IN_CACHE, n - row)
+            for b in range(count):
+                products = four_dots(state.block, starts, state.block[state.slots[first + b], row:], length, DOUBLES)
+                for lane in range(4):
+                    borders[b, np.uint64(k + lane)] = products[lane] + (borders[b, np.uint64(k + lane)] if row else 0.0)
+    for b in range(count):
+        values[_RIDGE, first + b] = _ridge(l2, values[_W2, first + b], _LEAST_RIDGE)
+        values[_FACTORED, first + b] = _ridge(l2, values[_W2, first + b], _LEAST_FACTORED)
+        borders[b, first + b] += values[_FACTORED, first + b]
+    inverse_factor.append(state.factor, first, borders, values[_SOLVED_BORDERS:], values[_PIVOT], _ROUNDING)
 
 
 @summing_helper
 def _refactor(state: ActiveSet, l2: float) -> None:
-    inverse_factor.clear(state.factor, 0, state.counts[_SIZE])
-    for k in range(state.counts[_SIZE]):
-        _border(state, k, l2)
+    size = state.counts[_SIZE]
+    inverse_factor.clear(state.factor, 0, size)
+    for first in range(0, size, _TOGETHER):
+        _border(state, first, min(_TOGETHER, size - first), l2)
     state.counts[_WEAR] = 0
 
 
 @summing_helper
-def _join(screen: Screen, state: ActiveSet, j: int, gradient: float, l1: float, l2: float) -> bool:
-    """Add a feature. Returns whether its column is independent of the members'.
-
-    A dependent one gets a tiny pivot. The next step then runs along the direction that leaves the fit unchanged,
-    until it pushes another member out.
-    """
-    k, values, feature, inverse = state.counts[_SIZE], state.values, screen.Z[j], screen.inverse[j]
+def _seat(screen: Screen, state: ActiveSet, k: int, j: int, gradient: float, l1: float) -> None:
+    """Write a feature's column and quantities as those of member k."""
+    values, feature, inverse = state.values, screen.Z[j], screen.inverse[j]
     column = state.block[state.slots[k], : len(state.rows)]
     for i in range(len(column)):
         column[i] = feature[np.uint64(state.rows[i])] * inverse * state.root[i]
     for q in range(len(state.basis)):
         add_multiple(column, -dot(state.basis[q], column), state.basis[q])
-    state.members[k], state.counts[_SIZE], push = j, k + 1, np.copysign(screen.w1[j], gradient)
+    state.members[k], push = j, np.copysign(screen.w1[j], gradient)
     values[_PUSH, k], values[_W2, k], values[_SLOPE, k] = push, state.w2[j], gradient - l1 * push
-    return _border(state, k, l2) > _DEPENDENT
 
 
 @summing_helper
 def _admit(screen: Screen, state: ActiveSet, outsiders: Array, found: Array, l1: float, l2: float) -> None:
-    """Add the worst of the violators found, as far as there is room."""
-    size = state.counts[_SIZE]
-    for _ in range(min(len(found), 8 + size // 8, len(state.members) - size)):
-        worst = 0
-        for k in range(len(found)):
-            worst = k if found[k, 2] > found[worst, 2] else worst
-        at, found[worst, 2] = int(found[worst, 0]), -1.0
-        j, outsiders[at] = outsiders[at], -1
-        if not _join(screen, state, j, found[worst, 1], l1, l2):
-            break
-    count = state.counts[_OUTSIDERS]
+    """Add the worst of the violators found, as far as there is room, and up to the first that depends on the members.
+
+    That one gets a tiny pivot. The next step then runs along the direction that leaves the fit unchanged, until it
+    pushes another member out.
+    """
+    counts, start = state.counts, state.counts[_SIZE]
+    stop = min(start + min(len(found), 8 + start // 8), len(state.members))
+    while counts[_SIZE] < stop:
+        first = counts[_SIZE]
+        count = min(_TOGETHER, stop - first)
+        for k in range(first, first + count):
+            worst = 0
+            for other in range(len(found)):
+                worst = other if found[other, 2] > found[worst, 2] else worst
+            _seat(screen, state, k, outsiders[int(found[worst, 0])], found[worst, 1], l1)
+            found[worst, 2] = -1.0 - k
+        _border(state, first, count, l2)
+        for b in range(count):
+            if state.values[_PIVOT, b] <= _DEPENDENT:
+                stop = min(stop, first + b + 1)
+        counts[_SIZE] = min(stop, first + count)
+        inverse_factor.clear(state.factor, counts[_SIZE], first + count)
     for k in range(len(found) - 1, -1, -1):
-        if found[k, 2] < 0:
-            count -= 1
-            outsiders[int(found[k, 0])] = outsiders[count]
-    state.counts[_OUTSIDERS] = count
+        if -1 - stop < found[k, 2] < 0:
+            counts[_OUTSIDERS] -= 1
+            outsiders[int(found[k, 0])] = outsiders[counts[_OUTSIDERS]]
 
 
 @summing_helper
@@ -181,11 +204,17 @@ def _descend(state: ActiveSet, outsiders: Array, l1: float, l2: float, floor: fl
     does for the lasso, one step is exact. It is remade once its age has cost more solves than remaking it would.
     """
     values, before, stiffness = state.values, np.inf, 0.0
-    effect, push, w2, factored, slope = values[_EFFECT], values[_PUSH], values[_W2], values[_FACTORED], values[_SLOPE]
+    effect, push, ridge, factored, slope = (
+        values[_EFFECT],
+        values[_PUSH],
+        values[_RIDGE],
+        values[_FACTORED],
+        values[_SLOPE],
+    )
     newton, direction, image = values[_NEWTON], values[_DIRECTION], values[_IMAGE]
     while state.counts[_SIZE]:
         size = state.counts[_SIZE]
-        if 2 * state.counts[_WEAR] > size + len(state.rows):
+        if 4 * state.counts[_WEAR] > size + len(state.rows):
             _refactor(state, l2)
             before = np.inf
         energy = inverse_factor.solve(state.factor, size, slope, newton)
@@ -194,13 +223,15 @@ def _descend(state: ActiveSet, outsiders: Array, l1: float, l2: float, floor: fl
         kept, correction = energy / before, 0.0
         for k in range(size):
             direction[k], image[k] = newton[k] + kept * direction[k], slope[k] + kept * image[k]
-            correction += (l2 - factored[k]) * w2[k] * direction[k] * direction[k]
+            correction += (ridge[k] - factored[k]) * direction[k] * direction[k]
         before, stiffness = energy, energy + kept * kept * stiffness
-        length, blocking = _first_to_vanish(values, size, energy / max(stiffness + correction, 1e-3 * stiffness))
+        length, blocking = _first_to_vanish(
+            values, size, energy / max(stiffness + correction, stiffness * _LEAST_RIDGE / _LEAST_FACTORED)
+        )
         unmet = 0
         for k in range(size):
             effect[k] += length * direction[k]
-            slope[k] -= length * (image[k] + (l2 - factored[k]) * w2[k] * direction[k])
+            slope[k] -= length * (image[k] + (ridge[k] - factored[k]) * direction[k])
             unmet += 2 * abs(slope[k]) > TOLERANCE * l1 * abs(push[k]) + floor
         if blocking >= 0:
             _leave(state, blocking, outsiders)
@@ -217,7 +248,8 @@ def _measure_slopes(state: ActiveSet, l1: float, l2: float, rounding: float) -> 
     values, size, floor, unmet = state.values, state.counts[_SIZE], 1.0, 0
     effect, push, w2, gradient, slope = values[_EFFECT], values[_PUSH], values[_W2], values[_GRADIENT], values[_SLOPE]
     for k in range(size):
-        slope[k] = gradient[k] - l2 * w2[k] * effect[k] - l1 * push[k]
+        values[_RIDGE, k] = _ridge(l2, w2[k], _LEAST_RIDGE)
+        slope[k] = gradient[k] - values[_RIDGE, k] * effect[k] - l1 * push[k]
         floor += abs(effect[k])
     floor *= rounding
     for k in range(size):
@@ -247,14 +279,15 @@ def _solve_one(screen: Screen, state: ActiveSet, batch: Batch, t: int, outsiders
     l1, l2, probe = batch.l1[t], batch.l2[t], batch.probes[t]
     rounding = _ROUNDING
     floor = _measure_slopes(state, l1, l2, rounding)[1]
-    for _ in range(10 * len(state.members) + 100):
+    for attempt in range(1, 10 * len(state.members) + 100):
         _descend(state, outsiders, l1, l2, floor)
         _refresh(state)
         optimal, floor = _measure_slopes(state, l1, l2, rounding)
         for i in range(len(state.rows)):
             probe[np.uint64(state.rows[i])] = state.vector[i] * state.root[i]
         batch.floors[t] = floor
-        if not optimal:  # Nearly identical members magnify rounding, and a new factor may or may not cure that.
+        if not optimal or attempt % 16 == 0:
+            # Nearly identical features magnify rounding, and can take turns for ever. A new factor may not cure that.
             rounding = min(2 * rounding, 1000 * _ROUNDING)
             state.counts[_WEAR] += 1 + len(state.rows) // 8
             continue

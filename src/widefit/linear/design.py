@@ -216,7 +216,12 @@ class Fold:
         else:
             products = _weighted_products(design.Z, self.weights)
         overlaps = self._overlaps[:, usable]
-        return (products[np.ix_(usable, usable)] / total - overlaps.T @ overlaps) * inverse * inverse[:, None]
+        products = products if len(usable) == len(products) else products[np.ix_(usable, usable)]
+        products /= total
+        products -= overlaps.T @ overlaps
+        products *= inverse
+        products *= inverse[:, None]
+        return products
 
     def coefficients(self, effects: Array) -> tuple[Array, Array]:
         """Coefficients and intercepts in the caller's units, for each row of effects of all the features."""

@@ -26,6 +26,16 @@ def row_start(k: int) -> int:
     return DOUBLES * lines * (4 * (lines - 1) + (k & 7))
 
 
+@helper
+def _add_rows(L: Array, k: int, x: Array, out: Array) -> float:
+    """Add to `out` the share of inverse(H) x that comes from rows k to k + 3. Returns their share of x' out."""
+    first, length = row_start(k), (k | 7) + 1
+    starts = first, first + length, first + 2 * length, first + 3 * length
+    a, b, c, d = four_dots(L, starts, x, length, DOUBLES)
+    add_four(out, (a, b, c, d), L, starts, length, DOUBLES)
+    return (a * a + b * b) + (c * c + d * d)
+
+
 @summing_helper
 def solve(L: Array, size: int, x: Array, out: Array) -> float:
     """Set out = inverse(H) x, and return x' out."""
@@ -33,29 +43,37 @@ def solve(L: Array, size: int, x: Array, out: Array) -> float:
         store(out, i, zeros_for(out))
     energy = 0.0
     for k in range(0, size, 4):
-        first, length = row_start(k), (k | 7) + 1
-        starts = first, first + length, first + 2 * length, first + 3 * length
-        a, b, c, d = four_dots(L, starts, x, length, DOUBLES)
-        add_four(out, (a, b, c, d), L, starts, length, DOUBLES)
-        energy += (a * a + b * b) + (c * c + d * d)
+        energy += _add_rows(L, k, x, out)
     return energy
+
+
+@summing_helper
+def append(L: Array, size: int, borders: Array, solved: Array, pivots: Array, least: float) -> None:
+    """Border H with some rows, each up to its diagonal. `pivots` gets the squared pivots, raised to `least` in L.
+
+    One pass over the old rows of L serves all the borders. `solved` is scratch space like `borders`.
+    """
+    count, shared = len(borders), size & -4
+    for b in range(count):
+        pivots[b] = borders[b, size + b]
+        for i in range(0, size + b, DOUBLES):
+            store(solved[b], i, zeros_for(L))
+    for k in range(0, shared, 4):
+        for b in range(count):
+            pivots[b] -= _add_rows(L, k, borders[b], solved[b])
+    for b in range(count):
+        for k in range(shared, size + b, 4):
+            pivots[b] -= _add_rows(L, k, borders[b], solved[b])
+        scale, row = 1 / np.sqrt(max(pivots[b], least)), row_start(size + b)
+        for i in range(0, size + b, DOUBLES):
+            store(L, row + i, load(solved[b], i) * -scale)
+        L[row + size + b] = scale
 
 
 @helper
 def clear(L: Array, start: int, stop: int) -> None:
     for i in range(row_start(start), row_start(stop), DOUBLES):
         store(L, i, zeros_for(L))
-
-
-@summing_helper
-def append(L: Array, size: int, products: Array, diagonal: float, least: float, scratch: Array) -> float:
-    """Border H with `products` and `diagonal`. Returns the squared pivot, which is raised to `least` in L."""
-    pivot = diagonal - solve(L, size, products, scratch)
-    scale, row = 1 / np.sqrt(max(pivot, least)), row_start(size)
-    for i in range(0, size, DOUBLES):
-        store(L, row + i, load(scratch, i) * -scale)
-    L[row + size] = scale
-    return pivot
 
 
 @helper

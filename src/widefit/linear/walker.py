@@ -17,6 +17,7 @@ from widefit.linear.screen import Screen, count_valid
 _STRIDE = 12
 _FEWEST_CANDIDATES = 128
 _CELLS_IN_CACHE = 2**16
+_WORK_IN_A_CALL = 2**26  # alphas x members x rows: about a second, which Ctrl-C has to wait
 
 
 class Mix(NamedTuple):
@@ -47,12 +48,12 @@ class Solutions(NamedTuple):
 
 def is_tall(fold: Fold) -> bool:
     p, n = fold.columns.Z.shape
-    return n >= 4 * p
+    return n >= 2 * p
 
 
 def _room(fold: Fold, mix: Mix) -> int:
     """The most members of the active set. The lasso cannot have more; past that, the elastic net solves its dual."""
-    most = fold.rank_left + 4
+    most = fold.rank_left + min(fold.rank_left // 2, 100) + 16  # Nearly identical features can be in together.
     if mix.l2:
         ridge_like = mix.l2 * fold.target_scale / mix.l1 if mix.l1 else np.inf
         most = int(fold.rank_left * min(1.25 + ridge_like / 4, 3.5)) + 128
@@ -104,7 +105,9 @@ class Walker:
     def __init__(self, fold: Fold, rough: Rough | None, alphas: Array, mix: Mix, rows: Array, unshrunk: bool) -> None:
         self._columns = columns = _compressed(fold) if rough is None else fold.columns
         self._usable, self._rows = fold.usable, rows
-        self._l1, self._l2 = alphas * (mix.l1 / fold.target_scale), alphas * mix.l2
+        if mix.l2 and len(fold.usable) > fold.rank_left:  # With no penalty, a tiny one picks among the perfect fits.
+            alphas = np.maximum(alphas, alphas[alphas > 0].min())
+        self._l1, self._l2 = alphas * (mix.l1 / fold.target_scale), np.maximum(alphas, 1e-200) * mix.l2
         self._screen = Screen.of(columns, rough or Rough.of(columns.Z), fold.penalty_weights(1))
         room, (p, n) = _room(fold, mix), columns.Z.shape
         self._state, self._dual = ActiveSet.empty(columns, fold.penalty_weights(2), room), False
@@ -135,9 +138,7 @@ class Walker:
         residual = batch.probes[start - 1, state.rows] / state.root if start else self._residual
         drift = np.zeros(len(residual))
         for t in range(start, len(batch.l1)):
-            # With no penalty at all, the solution at the last step's stands for its limit.
-            step = min(self.done + t, int(np.count_nonzero(self._l2)) - 1)
-            batch.effects[0, t], moved, solved = solver.solve(residual + drift, self._l1[step], self._l2[step])
+            batch.effects[0, t], moved, solved = solver.solve(residual + drift, batch.l1[t], batch.l2[t])
             residual, drift = moved, (moved - residual) * (t > 0)
             batch.probes[t, state.rows], batch.misfit[t] = residual * state.root, np.linalg.norm(residual)
             batch.floors[t] *= 1 + np.abs(batch.effects[0, t]).sum()
@@ -147,7 +148,8 @@ class Walker:
 
     def attempt(self) -> Batch:
         """Solve the next few alphas on a working set."""
-        features, steps = self._working_set(), slice(self.done, self.done + self._stride)
+        affordable = _WORK_IN_A_CALL // ((len(self._active) + 1) * len(self._state.rows)) + 1
+        features, steps = self._working_set(), slice(self.done, self.done + min(self._stride, affordable))
         batch = Batch.empty(features, self._l1[steps], self._l2[steps], len(self._columns.root), len(self._table) > 1)
         solved, converged = 0, True
         if not self._dual:

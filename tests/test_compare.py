@@ -294,5 +294,5 @@ def test_one_extreme_sample_does_not_hide_a_lead_that_holds_in_every_fold(rng):
 
 
 def test_a_misspelt_option_is_named(frame):
-    with pytest.raises(TypeError, match="no option 'repeat'. Did you mean 'repeats'"):
+    with pytest.raises(TypeError, match=r"no option 'repeat'\. Did you mean 'repeats'"):
         wf.compare(frame, "y", repeat=2)

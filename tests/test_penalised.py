@@ -224,3 +224,19 @@ def test_nearly_identical_features_converge_down_to_no_penalty(seed, l1_ratio):
     for alpha, coef in zip(model.alphas_[:30], model.coef_path_):
         penalties = alpha * l1_ratio, alpha * (1 - l1_ratio)
         assert violation(X, y, coef, *penalties, np.full(n, 1 / n), X.std(axis=0)) < 1e-6 * alpha + 1e-9
+
+
+@pytest.mark.parametrize("shape", [(300, 3000), (2000, 200), (300, 300)])
+@pytest.mark.parametrize("kind", ["independent", "spectra", "repeated rows", "low rank"])
+@pytest.mark.parametrize("alpha", [0.0, 1e-3, 100.0])
+def test_large_ridge_fits_agree_with_the_singular_value_decomposition(rng, shape, kind, alpha):
+    X = spectra(rng, *shape, 0.99 * (kind == "spectra"))
+    if kind == "repeated rows":
+        X[:20] = X[20:40]
+    if kind == "low rank":
+        X = X[:, :7] @ rng.standard_normal((7, shape[1]))
+    y = X[:, 0] + rng.standard_normal(len(X))
+    U, singular, V = np.linalg.svd(StandardScaler().fit_transform(X), full_matrices=False)
+    expected = (y @ U * (singular > 1e-9 * singular[0]) * singular / (singular**2 + alpha + 1e-300)) @ V
+    found = wf.Ridge(alpha).fit(X, y).coef_ * X.std(axis=0)
+    assert_allclose(found, expected, atol=1e-6 * np.abs(expected).max())

@@ -11,8 +11,9 @@ from sklearn.linear_model import LinearRegression
 
 import widefit as wf
 from widefit.study.plan import make_plan
+from widefit.study.presets import PRESETS
 from widefit.study.simulate import draw
-from widefit.study.spec import PRESETS, read_study
+from widefit.study.spec import read_study
 from widefit.workers import Workers
 
 STUDY = """

@@ -227,7 +227,7 @@ def init(
 ) -> None:
     """Print a preset study, to save and edit."""
     with _mistakes_as_messages():
-        from widefit.study.spec import PRESETS, preset_path
+        from widefit.study.presets import PRESETS, preset_path
 
         if preset is not None:
             typer.echo(preset_path(preset).read_text(encoding="utf-8"), nl=False)

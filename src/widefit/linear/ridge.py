@@ -24,14 +24,15 @@ class Ridge(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         fold = self._design(X, y, sample_weight)[1].whole()
-        self._keep(fold, Spectrum(fold).effects(np.array([real_number("alpha", self.alpha)])))
+        alphas = np.array([real_number("alpha", self.alpha)])
+        self._keep(fold, Spectrum(fold, alphas).effects(alphas))
         return self
 
 
 def _fold_curve(design: Design, splits: list[Split], alphas: Array) -> Curve:
     folds = design.folds([training_weights(design.weights, train) for train, _ in splits])
     errors = [
-        Spectrum(fold, n_alphas=len(alphas)).held_out_errors(alphas, test) for fold, (_, test) in zip(folds, splits)
+        Spectrum(fold, alphas, predicts=True).held_out_errors(alphas, test) for fold, (_, test) in zip(folds, splits)
     ]
     return Curve.from_errors(np.array(errors))
 
@@ -66,10 +67,12 @@ class RidgeCV(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, design = self._design(X, y, sample_weight)
-        groups, spectrum = group_codes(groups, len(X)), Spectrum(design.whole())
+        groups = group_codes(groups, len(X))
         if self._has_grid:
             alphas = checked_alphas(self.alphas)
+            spectrum = Spectrum(design.whole(), None if self.cv is None else alphas)
         else:
+            spectrum = Spectrum(design.whole())
             alphas = spectrum.default_alphas(100 if self.alphas is None else whole_number("alphas", self.alphas, 1))
         splits = (
             None if self.cv is None else make_splits(self.cv, X, design.y, design.weights, groups, self.random_state)
@@ -99,7 +102,7 @@ class AveragedRidge(LinearRegressor):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         X, design = self._design(X, y, sample_weight)
-        spectrum = Spectrum(design.whole(), real_number("flattening", self.flattening, 0, 1))
+        spectrum = Spectrum(design.whole(), flattening=real_number("flattening", self.flattening, 0, 1))
         alphas = spectrum.default_alphas(60)
         curve, count = spectrum.left_out_curve(alphas, group_codes(groups, len(X)))
         mean = curve.mean + np.finfo(float).tiny

@@ -23,6 +23,16 @@ def _reflect(rows: Array, normal: Array, scratch: Array) -> None:
 
 
 @summing_kernel
+def _take_up(
+    vector: Array, products: Array, along: float, sign: float, residual: Array, pull: Array, room: Array
+) -> None:
+    add_multiple(residual, -sign * along, vector)
+    for j in range(len(products)):
+        pull[j] -= sign * along * products[j]
+        room[j] -= sign * products[j] ** 2
+
+
+@summing_kernel
 def _best_swap(
     directions: Array, products: Array, loss: Array, pull: Array, room: Array, column: Array, least: float
 ) -> tuple[int, int]:
@@ -73,9 +83,7 @@ class Span:
 
     def _shift(self, k: int, sign: float) -> None:
         """Bring the k-th basis vector into the span, or take it out."""
-        self._residual -= sign * self._along[k] * self._basis[k]
-        self.pull -= sign * self._along[k] * self._products[k]
-        self._room -= sign * self._products[k] ** 2
+        _take_up(self._basis[k], self._products[k], self._along[k], sign, self._residual, self.pull, self._room)
 
     def add(self, j: int) -> bool:
         """Returns False, and changes nothing, if the column lies in the span."""

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh
 
 from widefit.base import Array
 from widefit.errors import InputError
 from widefit.jit import kernel
 from widefit.linear.design import Fold
+from widefit.linear.eigen import eigen, ritz_pairs
 from widefit.threads import blocks
 from widefit.tuning import Curve, held_out_error
 
@@ -25,39 +25,43 @@ def _standardise(Z: Array, mean: Array, scale: Array, rows: Array, out: Array) -
             standard[i] = (column[np.uint64(rows[i])] - centre) * factor
 
 
-def _eigen(symmetric: Array) -> tuple[Array, Array]:
-    """May overwrite the matrix. NumPy's method is quicker, but needs room for four more."""
-    if symmetric.size <= 3 * _CELLS_IN_A_BLOCK:
-        return np.linalg.eigh(symmetric)
-    return eigh(symmetric.T, overwrite_a=True, check_finite=False, driver="evr")
-
-
 class Spectrum:
     """Minimises sum(w (y - Xb)^2) + alpha sum(factor b^2) on one fold. Alpha 0 gives the minimum-norm solution."""
 
-    def __init__(self, fold: Fold, flattening: float = 0.0, n_alphas: int = 0) -> None:
-        """`flattening`, from 0 to 1, moves the penalty from the faint directions of the features to the strong.
+    def __init__(
+        self, fold: Fold, alphas: Array | None = None, *, predicts: bool = False, flattening: float = 0.0
+    ) -> None:
+        """Given `alphas`, it may serve only those and larger ones, and no leaving out. `predicts` says that
+        held-out rows
+        will be predicted at all of them; for many alphas, the rows' products are a quicker route than coefficients.
 
-        `n_alphas` is the number at which held-out rows will be predicted. If it is large, their products with the
-        training rows are a quicker route than the coefficients.
+        `flattening`, from 0 to 1, moves the penalty from the faint directions of the features to the strong.
         """
+        self._shift = None if alphas is None else alphas.min() / fold.weights.sum()
         self.fold, columns = fold, fold.columns
         self._stretch = 1 / np.sqrt(fold.penalty_weights(2))
         self._rows = np.flatnonzero(fold.weights)
         self._wide = len(fold.usable) >= fold.rank_left
         n, kept = len(fold.weights), len(self._rows)
-        by_kernel = self._wide and 4 * n_alphas * n > n * n - kept * kept
+        by_kernel = self._wide and predicts and alphas is not None and 4 * len(alphas) * n > n * n - kept * kept
         self._kernel = self._row_products(np.arange(n)) if by_kernel else None
         if self._wide:
             values, self._vectors = self._decompose_rows()
             self._target = columns.target[self._rows] @ self._vectors
         else:
             stretch = self._stretch[fold.usable]
-            values, self._vectors = _eigen(fold.gram() * stretch * stretch[:, None])
-            self._target = (columns.correlate(columns.target)[fold.usable] * stretch) @ self._vectors
+            gram, pull = (
+                fold.gram() * stretch * stretch[:, None],
+                columns.correlate(columns.target)[fold.usable] * stretch,
+            )
+            values, self._vectors = self._enough_pairs(gram, pull) or eigen(gram)
+            self._target = pull @ self._vectors
         self._real = values > np.finfo(float).eps * max(len(values), 64) * values.max(initial=0)
         self._values = np.where(self._real, values, 0.0)
         self._tilt = np.where(self._real, self._values / (values.max(initial=0) or 1.0), 1.0) ** flattening
+
+    def _enough_pairs(self, gram: Array, target: Array) -> tuple[Array, Array] | None:
+        return None if self._shift is None else ritz_pairs(gram, target, self._shift)
 
     def _row_products(self, rows: Array) -> Array:
         """Inner products between some of the standardised rows."""
@@ -78,9 +82,11 @@ class Spectrum:
         gram *= root[:, None]
         gram -= (gram @ basis.T) @ basis
         gram -= basis.T @ (basis @ gram)
+        if pairs := self._enough_pairs(gram, columns.target[rows]):
+            return pairs
         # A negative eigenvalue sets the unpenalised directions apart from any others in which the rows do not vary.
         gram -= (np.trace(gram) / len(rows) or 1.0) * basis.T @ basis
-        values, vectors = _eigen(gram)
+        values, vectors = eigen(gram)
         return values[len(basis) :], vectors[:, len(basis) :]
 
     def default_alphas(self, count: int) -> Array:

@@ -29,9 +29,12 @@ def _observations(fold: Fold, groups: Array | None) -> float:
     kept, design = fold.weights > 0, fold.design
     if groups is not None:
         return len(np.unique(groups[kept]))
-    prints = (fold.columns.inverse * np.random.default_rng(0).standard_normal(len(design.Z))) @ design.Z
-    order = np.lexsort((prints[kept], design.y[kept]))
-    distinct = 1 + int(np.count_nonzero((np.diff(design.y[kept][order]) != 0) | (np.diff(prints[kept][order]) > 1e-9)))
+    y = design.y[kept]
+    distinct = len(np.unique(y))
+    if distinct < len(y):
+        prints = ((fold.columns.inverse * np.random.default_rng(0).standard_normal(len(design.Z))) @ design.Z)[kept]
+        order = np.lexsort((prints, y))
+        distinct = 1 + int(np.count_nonzero((np.diff(y[order]) != 0) | (np.diff(prints[order]) > 1e-9)))
     if len(fold.usable) >= distinct - 1:
         return distinct
     return float(fold.weights.sum() if np.all(fold.weights % 1 == 0) else kept.sum())

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from widefit.errors import InputError, suggestion
+from widefit.study.presets import preset_path
 
-PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -46,12 +46,6 @@ def validated(model: type[Model], values: Mapping[str, Any], prefix: str = "") -
             raise InputError(f"The study has no [{key}] table. `widefit init quick` prints an example.") from None
         found = f"{prefix}{key} is {problem['input']!r}" if key else f"[{prefix.rstrip('.')}] has a clash"
         raise InputError(f"In the study, {found}: {said[0].lower()}{said[1:]}.") from None
-
-
-def preset_path(name: str) -> Path:
-    if name not in PRESETS:
-        raise InputError(f"There is no study file or preset {name!r}. {suggestion(name, PRESETS)}")
-    return PRESETS[name]
 
 
 def read_study(study: Study | Mapping[str, Any] | str | Path) -> tuple[Study, Path]:

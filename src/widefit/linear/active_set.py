@@ -18,7 +18,7 @@ from widefit.lanes import DOUBLES, aligned_zeros, padded
 from widefit.linear import inverse_factor
 from widefit.linear.design import Columns
 from widefit.linear.inverse_factor import packed_length
-from widefit.linear.products import Four, add_four, add_multiple, dot, four_dots
+from widefit.linear.products import Four, add_four, add_multiple, dot, four_by_two_dots, four_dots
 from widefit.linear.screen import TOLERANCE, Screen, find_violators
 
 SOLVED, FULL, STALLED = range(3)
@@ -56,7 +56,7 @@ class ActiveSet(NamedTuple):
     @classmethod
     def empty(cls, columns: Columns, w2: Array, room: int) -> "ActiveSet":
         rows = np.flatnonzero(columns.root)
-        width, places, triangle = padded(len(rows)), padded(room + 1), padded(packed_length(room))
+        width, places, triangle = padded(len(rows)), padded(room + 4), padded(packed_length(room))
         ends = np.cumsum([0, _QUANTITIES * places, places * width, triangle, width]).tolist()
         space = aligned_zeros(ends[-1])
         values, block, factor, vector = (space[start:stop] for start, stop in pairwise(ends))
@@ -104,10 +104,12 @@ def _border(state: ActiveSet, first: int, count: int, l2: float) -> None:
     for k in range(0, first + count, 4):
         for row in range(0, n, _ROWS_IN_CACHE):
             starts, length = _starts(state, k, row), min(_ROWS_IN_CACHE, n - row)
-            for b in range(count):
-                products = four_dots(state.block, starts, state.block[state.slots[first + b], row:], length, DOUBLES)
-                for lane in range(4):
-                    borders[b, np.uint64(k + lane)] = products[lane] + (borders[b, np.uint64(k + lane)] if row else 0.0)
+            for b in range(0, count, 2):
+                one, other = _starts(state, first + b, row)[:2]
+                for at, products in enumerate(four_by_two_dots(state.block, starts, one, other, length, DOUBLES)):
+                    out = values[_BORDERS + b + at, k:]
+                    for lane in range(4):
+                        out[lane] = products[lane] + (out[lane] if row else 0.0)
     for b in range(count):
         values[_RIDGE, first + b] = _ridge(l2, values[_W2, first + b], _LEAST_RIDGE)
         values[_FACTORED, first + b] = _ridge(l2, values[_W2, first + b], _LEAST_FACTORED)

@@ -84,7 +84,7 @@ def cross_validate(
         while scored < most:
             paths.advance(n_jobs)
             known = min(walker.reached for walker in paths.walkers)
-            if known >= min(most, max(least, scored + POINTS_IN_A_DECADE // 3)):
+            if known >= min(most, max(least, scored + POINTS_IN_A_DECADE // 5)):
                 scores.add(paths, group, scored, known)
                 scored = known
                 if known < most and scores.settled_at(group, known - margin):

@@ -38,6 +38,23 @@ def four_dots(rows: Array, starts: Four, vector: Array, length: int, lanes: int)
 
 
 @helper
+def four_by_two_dots(rows: Array, starts: Four, one: int, other: int, length: int, lanes: int) -> tuple[Four, Four]:
+    """The products of four rows with each of two more, which takes fewer loads than `four_dots` twice."""
+    a = b = c = d = e = f = g = h = zeros_for(rows)
+    for i in range(0, length, lanes):
+        x, y = load(rows, one + i), load(rows, other + i)
+        r, s, t, u = (
+            load(rows, starts[0] + i),
+            load(rows, starts[1] + i),
+            load(rows, starts[2] + i),
+            load(rows, starts[3] + i),
+        )
+        a, b, c, d = multiply_add(r, x, a), multiply_add(s, x, b), multiply_add(t, x, c), multiply_add(u, x, d)
+        e, f, g, h = multiply_add(r, y, e), multiply_add(s, y, f), multiply_add(t, y, g), multiply_add(u, y, h)
+    return totals(a, b, c, d), totals(e, f, g, h)
+
+
+@helper
 def add_four(out: Array, factors: Four, rows: Array, starts: Four, length: int, lanes: int) -> None:
     for i in range(0, length, lanes):
         x = multiply_add(load(rows, starts[0] + i), factors[0], load(out, i))

@@ -14,7 +14,7 @@ from widefit.linear.dual import DualSolver
 from widefit.linear.rough import Rough
 from widefit.linear.screen import Screen, count_valid
 
-_STRIDE = 12
+_STRIDE = 8
 _FEWEST_CANDIDATES = 128
 _CELLS_IN_CACHE = 2**16
 _WORK_IN_A_CALL = 2**26  # alphas x members x rows: about a second, which Ctrl-C has to wait
@@ -113,7 +113,7 @@ class Walker:
         self._state, self._dual = ActiveSet.empty(columns, fold.penalty_weights(2), room), False
         self._screened = rough is not None and p * n > _CELLS_IN_CACHE
         self._pull = np.abs(columns.correlate(columns.target)) / self._screen.w1
-        self._longest = _STRIDE if self._screened else 2 * _STRIDE
+        self._longest = _STRIDE if self._screened else 3 * _STRIDE
         self._stride, self._spare, self.done, self.reached = self._longest, _FEWEST_CANDIDATES, 0, 0
         self._active, self._residual = self._state.active(), self._state.target
         self._column_of, self._features, self._count = np.full(p, -1), np.empty(p, np.int64), 0

@@ -26,4 +26,6 @@ summing_kernel = _decorator(_nrt=False, fastmath=_REORDER)
 # A helper is called from kernels only. Leaving out its Python entry point halves the time to compile it.
 _HELPER = {"error_model": "numpy", "_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 helper = njit(forceinline=True, **_HELPER)
+# Numba optimises a helper again in each caller above it. One that mostly calls others is merged into its only caller.
+merged_helper = njit(inline="always", **_HELPER)
 summing_helper = njit(fastmath=_REORDER, **_HELPER)

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit.base import Array
-from widefit.jit import helper, summing_helper, summing_kernel
+from widefit.jit import helper, merged_helper, summing_helper, summing_kernel
 from widefit.lanes import DOUBLES, aligned_zeros, padded
 from widefit.linear import inverse_factor
 from widefit.linear.design import Columns
@@ -117,7 +117,7 @@ def _border(state: ActiveSet, first: int, count: int, l2: float) -> None:
     inverse_factor.append(state.factor, first, borders, values[_SOLVED_BORDERS:], values[_PIVOT], _ROUNDING)
 
 
-@summing_helper
+@merged_helper
 def _refactor(state: ActiveSet, l2: float) -> None:
     size = state.counts[_SIZE]
     inverse_factor.clear(state.factor, 0, size)
@@ -139,7 +139,7 @@ def _seat(screen: Screen, state: ActiveSet, k: int, j: int, gradient: float, l1:
     values[_PUSH, k], values[_W2, k], values[_SLOPE, k] = push, state.w2[j], gradient - l1 * push
 
 
-@summing_helper
+@merged_helper
 def _admit(screen: Screen, state: ActiveSet, outsiders: Array, found: Array, l1: float, l2: float) -> None:
     """Add the worst of the violators found, as far as there is room, and up to the first that depends on the members.
 
@@ -198,7 +198,7 @@ def _first_to_vanish(values: Array, size: int, length: float) -> tuple[float, in
     return length, blocking
 
 
-@summing_helper
+@merged_helper
 def _descend(state: ActiveSet, outsiders: Array, l1: float, l2: float, floor: float) -> None:
     """Go to the minimum for the members' signs, dropping each member that reaches zero on the way.
 
@@ -276,7 +276,7 @@ class Batch(NamedTuple):
         return cls(features, l1, l2, effects, probes, np.zeros(len(l1)), np.full(len(l1), _ROUNDING))
 
 
-@helper
+@merged_helper
 def _solve_one(screen: Screen, state: ActiveSet, batch: Batch, t: int, outsiders: Array, found: Array) -> int:
     l1, l2, probe = batch.l1[t], batch.l2[t], batch.probes[t]
     rounding = _ROUNDING

@@ -11,12 +11,13 @@ from widefit.study.summary import StudyResult
 def varying_keys(result: StudyResult) -> list[str]:
     """The keys that tell the scenarios apart, without those that only follow from another."""
     keys = [key for key in result.scenarios if result.scenarios[key].nunique(dropna=False) > 1]
-    by_snr = "snr" in result.scenarios and result.scenarios["snr"].notna().all()
-    return [
-        key
-        for key in keys
-        if not (key == "noise" and by_snr) and not (key == "informative_ratio" and "n_features" in keys)
-    ]
+    follows = {
+        "noise": "snr" in result.scenarios and result.scenarios["snr"].notna().all(),
+        "informative_ratio": "n_features" in keys,
+        # No correlation is called independent, whatever structure the other scenarios have.
+        "structure": "correlation" in keys and len(set(result.scenarios.get("structure", ())) - {"independent"}) < 2,
+    }
+    return [key for key in keys if not follows.get(key)]
 
 
 def winners(result: StudyResult) -> pd.DataFrame:
@@ -57,7 +58,9 @@ def failures(result: StudyResult) -> pd.DataFrame:
 def headline(result: StudyResult) -> str:
     table, sentences = winners(result), []
     for method, won in sorted(table.groupby("best") if len(table) else [], key=lambda item: -len(item[1]))[:6]:
-        clear = f", clearly so in {won.clear.sum()}" if "clear" in table else ""
+        clear = ""
+        if "clear" in table:
+            clear = f", clearly so in {won.clear.sum()}" if won.clear.any() else ", but never clearly"
         sentences.append(
             f"{method} has the lowest test error in {len(won):,} of {counted(len(table), 'scenario')}{clear}."
         )

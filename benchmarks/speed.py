@@ -17,7 +17,7 @@ import speed_commands
 import speed_models
 from common import markdown
 
-SHAPES = "60x400s,100x5000,500x50000g,1000x20000,20000x100,random,random,random"
+SHAPES = "60x400s,100x5000,500x50000g,1000x20000,20000x100,1500x2000,random,random,random"
 BY_SHAPE = {part.__name__: part for part in (speed_models.forest, speed_models.lasso, speed_models.ridge)}
 ALONE = {
     part.__name__: part

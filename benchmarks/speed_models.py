@@ -47,7 +47,7 @@ def data(shape, seed=0):
 
 
 def is_wide(X):
-    return X.shape[1] > X.shape[0]
+    return X.shape[1] >= 5 * X.shape[0]
 
 
 def in_r(job, settings, **arrays):

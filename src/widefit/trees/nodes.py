@@ -13,7 +13,7 @@ _TYPES = [np.int64, np.uint32, np.uint32, np.float64, np.float64, np.uint32]
 _ABREAST = 256
 _TILE_ROWS = 128
 _CELLS_IN_CACHE = 2**16
-_WALKS_IN_A_CALL = 2**20
+_WALKS_IN_A_CALL = 2**22
 
 
 class Trees(NamedTuple):
@@ -59,7 +59,9 @@ class Trees(NamedTuple):
                 require_finite(block := np.ascontiguousarray(block, np.float64))
             _add_predictions(self, block, np.empty((2, _ABREAST), np.uint64), sums[rows])
 
-        size = min(_WALKS_IN_A_CALL // len(self.roots), _CELLS_IN_CACHE // X.shape[1])
+        # Each block reads the forest again, so one too large for the cache is given more rows at a time.
+        cells = min(max(_CELLS_IN_CACHE, len(self.child) // 4), 8 * _CELLS_IN_CACHE)
+        size = min(_WALKS_IN_A_CALL // len(self.roots), cells // X.shape[1])
         list(thread_map(add, blocks(len(X), size if by_row else max(size, _ABREAST)), n_jobs))
         return sums / len(self.roots)
 

@@ -31,10 +31,10 @@ class Spectrum:
     def __init__(
         self, fold: Fold, alphas: Array | None = None, *, predicts: bool = False, flattening: float = 0.0
     ) -> None:
-        """Given `alphas`, it may serve only those and larger ones, and no leaving out. `predicts` says that
-        held-out rows
-        will be predicted at all of them; for many alphas, the rows' products are a quicker route than coefficients.
+        """Given `alphas`, it may serve only those and larger ones, and no leaving out.
 
+        `predicts` says that held-out rows will be predicted at all of them. For many alphas, the rows' products are
+        then a quicker route than coefficients.
         `flattening`, from 0 to 1, moves the penalty from the faint directions of the features to the strong.
         """
         self._shift = None if alphas is None else alphas.min() / fold.weights.sum()
@@ -50,10 +50,8 @@ class Spectrum:
             self._target = columns.target[self._rows] @ self._vectors
         else:
             stretch = self._stretch[fold.usable]
-            gram, pull = (
-                fold.gram() * stretch * stretch[:, None],
-                columns.correlate(columns.target)[fold.usable] * stretch,
-            )
+            gram = fold.gram() * stretch * stretch[:, None]
+            pull = columns.correlate(columns.target)[fold.usable] * stretch
             values, self._vectors = self._enough_pairs(gram, pull) or eigen(gram)
             self._target = pull @ self._vectors
         self._real = values > np.finfo(float).eps * max(len(values), 64) * values.max(initial=0)

@@ -107,6 +107,7 @@ class Walker:
         self._usable, self._rows = fold.usable, rows
         if mix.l2 and len(fold.usable) > fold.rank_left:  # With no penalty, a tiny one picks among the perfect fits.
             alphas = np.maximum(alphas, alphas[alphas > 0].min())
+        # The solver knows an elastic net by a positive l2, also at alpha 0.
         self._l1, self._l2 = alphas * (mix.l1 / fold.target_scale), np.maximum(alphas, 1e-200) * mix.l2
         self._screen = Screen.of(columns, rough or Rough.of(columns.Z), fold.penalty_weights(1))
         room, (p, n) = _room(fold, mix), columns.Z.shape

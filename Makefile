@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# h5py and cyvcf2 have no build for Python 3.15 yet.
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo docs test tutorials

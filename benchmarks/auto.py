@@ -66,7 +66,7 @@ def accuracy(options):
     rows = []
     for kind, ratios in table.groupby("kind").ratio:
         figures = np.exp(np.log(ratios).mean()), ratios.median(), ratios.max()
-        rows.append([kind, len(ratios), *map(verdict, figures, TARGETS[kind])])
+        rows.append([kind, len(ratios), *map(verdict, figures, TARGETS[kind], strict=False)])
     print(markdown(pd.DataFrame(rows, columns=["target", "sets", "geometric mean", "median", "worst"])))
 
 

@@ -6,12 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import ParamSpec, TypeVar
 
 from widefit._core.errors import InputError
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _ON_COMMAND_LINE = ContextVar("on_command_line", default=False)
 _TAKES_X = ContextVar("takes_x", default=False)
@@ -55,7 +51,7 @@ def spelled(text: str) -> str:
     return text if _ON_COMMAND_LINE.get() else _FLAG.sub(argument, text)
 
 
-def python_messages(function: Callable[P, R]) -> Callable[P, R]:
+def python_messages[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """For a public function, whose errors are then `spelled`."""
 
     takes_x = "X" in inspect.signature(function).parameters

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import SupportsInt
 
 
 def listing(names: Iterable[object], limit: int = 5) -> str:
@@ -11,8 +12,8 @@ def listing(names: Iterable[object], limit: int = 5) -> str:
     return ", ".join(quoted[:limit]) + rest
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+def counted(count: SupportsInt, noun: str) -> str:
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
 
 
 def brief(value: float) -> str:

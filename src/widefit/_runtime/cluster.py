@@ -82,7 +82,7 @@ class Cluster:
         except (OSError, AttributeError) as error:  # A client that has closed has no scheduler.
             raise InputError(_LOST) from error
 
-    def run(self, job: Callable[..., Any], parcels: Iterator[Any], shared: Any) -> Generator[Any, None, None]:
+    def run(self, job: Callable[..., Any], parcels: Iterator[Any], shared: Any) -> Generator[Any]:
         """Yield job(parcel, shared value) as each finishes. The number sent out follows the workers that there are."""
         from distributed import KilledWorker
 

@@ -77,7 +77,7 @@ class Folder:
             manifest = json.loads((path / _MANIFEST).read_bytes())
             holder = manifest["command"]
             self._written = {name: list(digests) for name, digests in dict(manifest["files"]).items()}
-        except (FileNotFoundError, ValueError, KeyError, TypeError):
+        except FileNotFoundError, ValueError, KeyError, TypeError:
             holder, self._written = _unlisted(path)
         if holder not in (None, command) and any(
             os.path.exists(path / name) for name in [*self._written, f"{holder}.sqlite"]

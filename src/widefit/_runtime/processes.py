@@ -145,7 +145,7 @@ class Processes:
             process.start()
             self._workers[near] = process
 
-    def run(self, job: Callable[..., Any], parcels: Iterator[Any], shared: Any) -> Generator[Any, None, None]:
+    def run(self, job: Callable[..., Any], parcels: Iterator[Any], shared: Any) -> Generator[Any]:
         """Yield job(parcel, shared value) as each finishes."""
         place = shared if isinstance(shared, Parked) else None
         busy = set()
@@ -165,7 +165,7 @@ class Processes:
                 for pipe in wait(busy):
                     try:
                         result, error = pickle.loads(pipe.recv_bytes())  # type: ignore[union-attr]
-                    except (EOFError, OSError):
+                    except EOFError, OSError:
                         raise _death(self._workers[pipe]) from None
                     if error is not None:
                         raise error

@@ -6,13 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack
 from functools import cache
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import effective_n_jobs
 from threadpoolctl import ThreadpoolController
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 class WhileAnyThread:
@@ -46,7 +43,7 @@ def thread_pools() -> ThreadpoolController:
 one_blas_thread = WhileAnyThread(lambda: thread_pools().limit(limits=1, user_api="blas"))
 
 
-def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None) -> Iterator[R]:
+def thread_map[T, R](function: Callable[[T], R], items: Iterable[T], n_jobs: int | None) -> Iterator[R]:
     """Yield function(item) in the order of the items. Ctrl-C waits only for the calls already running."""
     items = list(items)
     workers = 1 if n_jobs in (None, 1) else min(effective_n_jobs(n_jobs), len(items))

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import cpu_count
 
@@ -17,7 +17,6 @@ from widefit._runtime.fingerprint import origin, origins
 from widefit._runtime.processes import Processes, can_fork, parked
 from widefit._runtime.threads import one_blas_thread, thread_pools
 
-R = TypeVar("R")
 _SECONDS_IN_A_PARCEL = 0.2
 
 
@@ -34,7 +33,7 @@ def _require_same_code(expected: dict[str, str]) -> None:
             )
 
 
-def _run(
+def _run[R](
     function: Callable[..., R], foreign: dict[str, str] | None, tasks: list[Any], shared: Any
 ) -> tuple[list[R], float]:
     """The tasks' results, and the seconds that they took. OpenMP's limit, unlike that of BLAS, is each thread's own."""
@@ -103,7 +102,7 @@ class Workers:
             with nullcontext(value) if self.count == 1 or self._processes.fork else parked(value) as handle:
                 yield handle
 
-    def run(self, function: Callable[..., R], tasks: Iterable[Any], shared: Any = None) -> Iterator[R]:
+    def run[R](self, function: Callable[..., R], tasks: Iterable[Any], shared: Any = None) -> Iterator[R]:
         """Yield function(task), or function(shared value, task), as each finishes. Tasks are drawn as needed."""
         if self._cluster is None and self.count == 1:
             yield from (_run(function, None, [task], shared)[0][0] for task in tasks)

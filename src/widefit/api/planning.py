@@ -29,7 +29,7 @@ def _numbers(flag: str, given: Any) -> list[Any]:
     """From one number, several, or text with commas. Whole ones become integers."""
     try:
         numbers = [float(item) for item in (listed(given) if isinstance(given, str) else np.ravel(given))]
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         numbers = []
     if not numbers:
         raise InputError(f"{flag} takes numbers, separated by commas if there are several, not {given!r}.")

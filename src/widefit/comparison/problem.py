@@ -26,7 +26,7 @@ class Problem(NamedTuple):
     seed: int
 
     @classmethod
-    def of(cls, data: Dataset, groups: Array | None, steps: tuple[str, ...], seed: int) -> "Problem":
+    def of(cls, data: Dataset, groups: Array | None, steps: tuple[str, ...], seed: int) -> Problem:
         y, weights = data.y, np.ones(len(data.y)) if data.weights is None else data.weights / data.weights.mean()
         if data.exposure is not None:
             y, weights = y / data.exposure, weights * data.exposure / data.exposure.mean()

@@ -52,7 +52,7 @@ class Scorer:
         held_out: HeldOut,
         predictions: dict[str, Array],
         overlap: float,
-        validated: "Scorer | None" = None,
+        validated: Scorer | None = None,
     ) -> None:
         self._validated = validated
         self.family = family
@@ -162,7 +162,7 @@ class Scorer:
 
     def _metric_interval(self, label: str, name: str) -> tuple[float, float]:
         """For a score between 0 and 1: a jackknife over parts of the units, on the logit scale."""
-        count = min(_JACKKNIFE_PARTS, self._units.max() + 1)
+        count = min(_JACKKNIFE_PARTS, int(self._units.max()) + 1)
         parts = np.random.default_rng(0).permutation(self._units.max() + 1)[self._units] % count
         estimate = self.scores.set_index("method")[name][label]
         left_out = pd.Series([self._metrics(label, parts != part)[name] for part in range(count)])

@@ -26,7 +26,7 @@ class Draws(NamedTuple):
     slots: Array
     backgrounds: Array
 
-    def followed_by(self, later: "Draws") -> "Draws":
+    def followed_by(self, later: Draws) -> Draws:
         """Both runs, on one pool, without the first tenth of this one."""
         start = len(self.slots) // (10 * CHAINS) * CHAINS
         return Draws(self.keys, *(np.concatenate([own[start:], more]) for own, more in zip(self[1:], later[1:])))

@@ -54,7 +54,7 @@ class Scratch(NamedTuple):
     factor: Array  # Cholesky's, of the members' products
 
     @classmethod
-    def of(cls, slots: int, terms: int) -> "Scratch":
+    def of(cls, slots: int, terms: int) -> Scratch:
         return cls(
             slopes=np.zeros((slots, terms)),
             inverse=np.zeros((slots, slots)),

@@ -89,7 +89,7 @@ class Samples:
         groups: Array | None,
         weights: Array | None,
         sources: Array | None,
-    ) -> "Samples":
+    ) -> Samples:
         """Prepare the arguments that `find_sets` and `associations` share.
 
         Parameters

@@ -43,7 +43,7 @@ class Candidates:
         return self.shortlist.terms(self.keys)
 
     @classmethod
-    def spread_over(cls, samples: Samples) -> "Candidates":
+    def spread_over(cls, samples: Samples) -> Candidates:
         """All the columns or, if they are too many, some that are evenly spaced."""
         return cls(samples, samples.spaced_columns(_capacity(samples)))
 

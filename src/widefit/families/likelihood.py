@@ -36,7 +36,7 @@ class RiskSets(NamedTuple):
     weights: Array  # of its term: the mean weight of the ties
 
     @classmethod
-    def none(cls) -> "RiskSets":
+    def none(cls) -> RiskSets:
         return cls(np.empty(0, np.int64), np.empty((0, 2), np.int64), np.empty(0), np.empty(0))
 
 
@@ -52,7 +52,7 @@ class Likelihood(NamedTuple):
     @classmethod
     def of(
         cls, kind: int, y: Array, weights: Array, constant: float = 0.0, risk_sets: RiskSets | None = None
-    ) -> "Likelihood":
+    ) -> Likelihood:
         y = np.array(y, dtype=np.float64, order="C", ndmin=2)
         n = len(weights)
         return cls(kind, y, weights, np.zeros(n), float(constant), risk_sets or RiskSets.none(), np.zeros((2, n + 1)))

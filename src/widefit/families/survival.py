@@ -41,12 +41,12 @@ class Baseline(NamedTuple):
     cumulative_hazard: Array
 
     @classmethod
-    def breslow(cls, y: Array, risk: Array, weights: Array) -> "Baseline":
+    def breslow(cls, y: Array, risk: Array, weights: Array) -> Baseline:
         times, _, events, at_risk = _risk_sets(y, weights, _relative_hazard(risk))
         return cls(times[events > 0], (events / at_risk).cumsum()[events > 0])
 
     @classmethod
-    def efron(cls, y: Array, risk: Array, weights: Array) -> "Baseline":
+    def efron(cls, y: Array, risk: Array, weights: Array) -> Baseline:
         sets = _event_terms(y, weights, efron=True)
         without_ties, with_ties = np.r_[0.0, (weights * _relative_hazard(risk))[sets.order].cumsum()][sets.bounds.T]
         steps = sets.weights / (sets.fractions * without_ties + (1 - sets.fractions) * with_ties)

@@ -62,7 +62,7 @@ class Dense(InArray):
         return {name: value for name, value in vars(self).items() if name != "_single"}
 
     @classmethod
-    def unshifted(cls, Z: Array) -> "Dense":
+    def unshifted(cls, Z: Array) -> Dense:
         """From features x rows that need no shift."""
         matrix = cls(Z.T)
         matrix.origin = np.zeros(len(Z))

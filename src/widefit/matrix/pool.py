@@ -26,7 +26,7 @@ class Storage(NamedTuple):
     width: int  # the padded length of a dense column, or 0 if the columns are sparse
 
     @classmethod
-    def of_block(cls, block: Array, slots: Array) -> "Storage":
+    def of_block(cls, block: Array, slots: Array) -> Storage:
         return cls(block.reshape(-1), slots * block.shape[1], np.empty(0, np.int32), block.shape[1])
 
 
@@ -66,7 +66,7 @@ class SingleColumns(NamedTuple):
     lengths: Array
 
     @classmethod
-    def of_block(cls, block: Array, slots: Array, lengths: Array) -> "SingleColumns":
+    def of_block(cls, block: Array, slots: Array, lengths: Array) -> SingleColumns:
         return cls(block.reshape(-1), slots * block.shape[1], lengths)
 
 

@@ -7,7 +7,7 @@ the file format.
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,6 @@ import pandas as pd
 from widefit._core.arrays import Array
 from widefit.families import FAMILIES
 
-T = TypeVar("T")
 _KINDS: dict[str, Any] = {}
 _NAMES: dict[Any, str] = {}
 
@@ -28,7 +27,7 @@ class Record(Protocol):
         """A mask of the p features on which the prediction depends. Raises ValueError if the record cannot take p."""
 
 
-def saved(kind: str) -> Callable[[T], T]:
+def saved[T](kind: str) -> Callable[[T], T]:
     def register(cls: T) -> T:
         _KINDS[kind] = cls
         _NAMES[cls] = kind

@@ -27,7 +27,7 @@ class Scaled(NamedTuple):
     deviation: Array  # zero where only rounding varies
 
     @classmethod
-    def of(cls, workspace: Workspace, weights: Array, standardize: bool) -> "Scaled":
+    def of(cls, workspace: Workspace, weights: Array, standardize: bool) -> Scaled:
         matrix = workspace.matrix
         (shift,), (deviation,) = matrix.moments(weights[None] / weights.sum())
         varies = deviation > 0

@@ -35,7 +35,7 @@ class Predictions(NamedTuple):
     rows: pd.DataFrame  # a sample has one for each repeat
 
     @classmethod
-    def of(cls, outcome: Outcome, method: str | None = None) -> "Predictions":
+    def of(cls, outcome: Outcome, method: str | None = None) -> Predictions:
         """By default the saved method's, unless that is a panel or a baseline: then the best method's."""
         methods = list(outcome.scores.method)
         method = method or (outcome.saved_method if outcome.saved_method in outcome.descriptions else outcome.best)

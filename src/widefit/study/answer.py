@@ -21,7 +21,7 @@ def _text(value: Any) -> str:
     return brief(value) if isinstance(value, float) else f"{value:,}" if isinstance(value, int | np.integer) else value
 
 
-def _who_wins(result: "StudyResult", table: pd.DataFrame) -> Iterator[str]:
+def _who_wins(result: StudyResult, table: pd.DataFrame) -> Iterator[str]:
     metric = judged_by(result)
     words, higher = ("test error", False) if metric == LOSS else meaning(metric)
     for method, won in sorted(table.groupby("best"), key=lambda item: -len(item[1]))[:6]:
@@ -52,7 +52,7 @@ def _effect_of(key: str, rows: pd.DataFrame, others: list[str], subject: str) ->
         yield f"With {key} {first}, {subject} is {brief(start)}{average}, and with {last} {brief(end)}{doubt}."
 
 
-def _how_good(result: "StudyResult", row: Any, number: int, where: str) -> str:
+def _how_good(result: StudyResult, row: Any, number: int, where: str) -> str:
     def mean_of(metric: str) -> float:
         rows = means(result, metric)
         return rows["mean"][(rows.index == number) & (rows.method == row.method)].mean()
@@ -68,7 +68,7 @@ def _how_good(result: "StudyResult", row: Any, number: int, where: str) -> str:
     return sentence + "."
 
 
-def _what_matters(result: "StudyResult", leader: str) -> Iterator[str]:
+def _what_matters(result: StudyResult, leader: str) -> Iterator[str]:
     """How the leading method does, and how that depends on each key that varies."""
     keys = [key for key in varying_keys(result) if key != "family"]
     own = means(result, judged_by(result)).query("method == @leader")
@@ -86,7 +86,7 @@ def _what_matters(result: "StudyResult", leader: str) -> Iterator[str]:
                 yield f"No linear model can expect a test MSE below {brief(floor)}, however many samples it has."
 
 
-def _best_points(result: "StudyResult") -> Iterator[str]:
+def _best_points(result: StudyResult) -> Iterator[str]:
     metric = judged_by(result)
     rows = means(result, metric).sort_values("mean", ascending=not meaning(metric).higher_is_better)
     for name, points in list(result.methods.dropna(subset="swept").groupby("family", sort=False))[:_MOST_ITEMS]:
@@ -98,7 +98,7 @@ def _best_points(result: "StudyResult") -> Iterator[str]:
             yield f"{name} does best on the test rows with {chosen[0][0]} {at}."
 
 
-def _bias_or_variance(result: "StudyResult") -> Iterator[str]:
+def _bias_or_variance(result: StudyResult) -> Iterator[str]:
     if len(result.bias_variance) and len(rows := result.bias_variance[result.bias_variance.parameter.isna()]):
         share = (rows.variance / (rows.variance + rows.bias2.clip(lower=0))).groupby(rows.method, sort=False).mean()
         listed = ", ".join(f"{value:.0%} for {method}" for method, value in share.head(8).items())
@@ -131,7 +131,7 @@ def _how_many_samples(rows: pd.DataFrame, effects: int) -> str:
     return f"{need}. The power is {shares} samples{error}."
 
 
-def _discoveries(result: "StudyResult") -> Iterator[str]:
+def _discoveries(result: StudyResult) -> Iterator[str]:
     sets = means(result, "n_sets")
     if sets.empty:
         return
@@ -160,7 +160,7 @@ def _discoveries(result: "StudyResult") -> Iterator[str]:
         yield f"The false discovery rate{subject} is {rows.fdr.mean():.0%}.{size}"
 
 
-def sentences(result: "StudyResult") -> list[str]:
+def sentences(result: StudyResult) -> list[str]:
     said = list(_discoveries(result))
     if judged_by(result) != "power" and len(table := winners(result)):
         leader = table.best.mode().iloc[0]

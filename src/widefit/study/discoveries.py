@@ -17,7 +17,7 @@ class Discoveries:
     fdr: float = 0.1
 
     @classmethod
-    def of(cls, params: dict[str, Any]) -> "Discoveries":
+    def of(cls, params: dict[str, Any]) -> Discoveries:
         for key in params.keys() - {"fdr"}:
             raise InputError(f"The method {cls.NAME!r} has no parameter {key!r}. It takes only 'fdr'.")
         return cls(real_number("fdr", params.get("fdr", cls.fdr), 1e-6, 1 - 1e-6))

@@ -20,7 +20,7 @@ def key_words(key: str) -> str:
     return _KEY_WORDS.get(key, key)
 
 
-def varying_keys(result: "StudyResult") -> list[str]:
+def varying_keys(result: StudyResult) -> list[str]:
     """The keys that tell the scenarios apart, without those that only follow from another."""
     scenarios = result.scenarios
     keys = [key for key in scenarios if scenarios[key].nunique(dropna=False) > 1]
@@ -35,35 +35,35 @@ def varying_keys(result: "StudyResult") -> list[str]:
     return [key for key in keys if not follows.get(key)]
 
 
-def fixed_methods(result: "StudyResult") -> list[str]:
+def fixed_methods(result: StudyResult) -> list[str]:
     """The methods that are not points of a sweep."""
     return list(result.methods.label[result.methods.swept.isna()])
 
 
-def metric_in(result: "StudyResult", scenario: int, metric: str) -> str:
+def metric_in(result: StudyResult, scenario: int, metric: str) -> str:
     return SCORES[result.families[scenario]][0] if metric == LOSS else metric
 
 
-def _rows_of(result: "StudyResult", table: pd.DataFrame, metric: str) -> pd.DataFrame:
+def _rows_of(result: StudyResult, table: pd.DataFrame, metric: str) -> pd.DataFrame:
     named = pd.Series([metric_in(result, number, metric) for number in result.scenarios.index])
     return table[(table.metric.to_numpy() == named[table.index].to_numpy()) & (table.n > 0)]
 
 
-def means(result: "StudyResult", metric: str) -> pd.DataFrame:
+def means(result: StudyResult, metric: str) -> pd.DataFrame:
     """The summary's rows for a metric, where it is defined."""
     return _rows_of(result, result.summary, metric)
 
 
-def judged_by(result: "StudyResult") -> str:
+def judged_by(result: StudyResult) -> str:
     return result.metric or (LOSS if len(means(result, LOSS)) else "power")
 
 
-def _with_keys(result: "StudyResult", table: pd.DataFrame) -> pd.DataFrame:
+def _with_keys(result: StudyResult, table: pd.DataFrame) -> pd.DataFrame:
     keys = varying_keys(result) or ["n_train"]
     return result.scenarios[keys].join(table.dropna(axis=1, how="all"), how="right")
 
 
-def winners(result: "StudyResult") -> pd.DataFrame:
+def winners(result: StudyResult) -> pd.DataFrame:
     """A row for each scenario with results. A lead is clear if its paired 95% interval excludes zero."""
     metric = judged_by(result)
     higher = meaning(metric).higher_is_better
@@ -85,7 +85,7 @@ def winners(result: "StudyResult") -> pd.DataFrame:
     return _with_keys(result, table.set_index("scenario").drop(columns="n"))
 
 
-def _wide(result: "StudyResult", first: str, others: list[str]) -> pd.DataFrame:
+def _wide(result: StudyResult, first: str, others: list[str]) -> pd.DataFrame:
     """A row for each scenario and method that has the first metric: its mean and standard error, then other means."""
     rows = means(result, first).set_index("method", append=True)
     name = rows.metric.iloc[0] if rows.metric.nunique() == 1 else first
@@ -96,7 +96,7 @@ def _wide(result: "StudyResult", first: str, others: list[str]) -> pd.DataFrame:
     return table.reset_index("method")
 
 
-def power(result: "StudyResult") -> pd.DataFrame:
+def power(result: StudyResult) -> pd.DataFrame:
     if "n_sets" not in result.results:
         return pd.DataFrame()
     table = _wide(result, "n_sets", ["power", "weighted_power", "fdr", "set_size"]).set_index("method", append=True)
@@ -105,7 +105,7 @@ def power(result: "StudyResult") -> pd.DataFrame:
     return _with_keys(result, table[columns].reset_index("method"))
 
 
-def overview(result: "StudyResult") -> dict[str, pd.DataFrame]:
+def overview(result: StudyResult) -> dict[str, pd.DataFrame]:
     """The tables that go with the answer, by heading."""
     tables = {"Discoveries": found} if len(found := power(result)) else {}
     metric = judged_by(result)
@@ -117,5 +117,5 @@ def overview(result: "StudyResult") -> dict[str, pd.DataFrame]:
     return tables
 
 
-def failures(result: "StudyResult") -> pd.DataFrame:
+def failures(result: StudyResult) -> pd.DataFrame:
     return result.results.dropna(subset="error").groupby(["method", "error"]).size().rename("fits").reset_index()

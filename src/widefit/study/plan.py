@@ -87,7 +87,7 @@ def _shown(scenario: Scenario, key: str) -> Any:
 def _matches(value: Any, wanted: Any) -> bool:
     try:
         return math.isclose(value, float(wanted))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return str(value).casefold() == str(wanted).casefold()
 
 

@@ -103,7 +103,7 @@ class Scenario(BaseModel):
         function = usercode.load(self.signal, folder) if isinstance(self.signal, str) else self.signal
         return Signal(self.n_informative or 5, function)
 
-    def resolved(self, folder: Path, matrix_shape: tuple[int, int] | None) -> "Scenario":
+    def resolved(self, folder: Path, matrix_shape: tuple[int, int] | None) -> Scenario:
         """With defaults filled in, so that two spellings of the same data are equal."""
         width, high = self.true_signal(folder).width, UNIFORM_UP_TO.get(str(self.signal))
         rows, columns = matrix_shape or (0, 500)

@@ -82,7 +82,7 @@ def _with_margins(source: Source, latent: Array, columns: Any = slice(None)) -> 
         case "lognormal":
             return np.exp(latent)
         case "genotype":
-            frequency = source.generator("alleles").uniform(0.05, 0.5, scenario.n_features)[columns]
+            frequency = np.asarray(source.generator("alleles").uniform(0.05, 0.5, scenario.n_features))[columns]
             return (latent > ndtri((1 - frequency) ** 2)) + (latent > ndtri(1 - frequency**2)).astype(np.float64)
     return latent
 
@@ -135,7 +135,7 @@ def _noise(source: Source, columns: tuple[int, ...], signs: tuple[int, ...]) -> 
         return scenario.noise
     slopes = scenario.true_signal(source.folder).coefficients
     if slopes is not None and scenario.features == "normal":
-        variance = (slopes * signs) @ _correlations(scenario, np.array(columns, dtype=int)) @ (slopes * signs)
+        variance = float((slopes * signs) @ _correlations(scenario, np.array(columns, dtype=int)) @ (slopes * signs))
     else:
         variance = _signal_in_population(source, columns, signs).var()
     if variance == 0:

@@ -3,15 +3,13 @@
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from widefit._core.errors import InputError
 from widefit._core.wording import suggestion
 from widefit.study.presets import preset_path
-
-Model = TypeVar("Model", bound=BaseModel)
 
 
 class Study(BaseModel):
@@ -52,7 +50,7 @@ class Study(BaseModel):
     methods: dict[str, Any] = {}
 
 
-def validated(model: type[Model], values: Mapping[str, Any], prefix: str = "") -> Model:
+def validated[Model: BaseModel](model: type[Model], values: Mapping[str, Any], prefix: str = "") -> Model:
     """Pydantic's check, with its first complaint as a sentence."""
     try:
         return model.model_validate(values)

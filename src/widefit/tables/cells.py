@@ -62,7 +62,7 @@ class Cells:
     kinds: Array  # of each spelling
 
     @classmethod
-    def of_numbers(cls, numbers: Any) -> "Cells":
+    def of_numbers(cls, numbers: Any) -> Cells:
         codes = sparse.csc_array(numbers.shape, dtype=np.int32)
         return cls(numbers, codes, pa.array([""], pa.large_string()), np.array([MISSING], np.int8))
 
@@ -70,10 +70,10 @@ class Cells:
     def is_compact(self) -> bool:
         return sparse.issparse(self.numbers) or self.numbers.dtype == np.int8
 
-    def take(self, rows: Array, columns: Array) -> "Cells":
+    def take(self, rows: Array, columns: Array) -> Cells:
         return replace(self, numbers=submatrix(self.numbers, rows, columns), codes=submatrix(self.codes, rows, columns))
 
-    def transposed(self) -> "Cells":
+    def transposed(self) -> Cells:
         return replace(self, numbers=self.numbers.T, codes=self.codes.T.tocsc())
 
     def count(self, *kinds: int, rows: Array | None = None) -> Array:
@@ -102,7 +102,7 @@ class Cells:
             spellings = np.r_[spellings, np.array(list(map(spelled, distinct.tolist())), dtype=object)]
         return places.reshape(codes.shape), spellings
 
-    def recoded(self, values: Mapping[str, float]) -> "Cells":
+    def recoded(self, values: Mapping[str, float]) -> Cells:
         """With each of these words or numbers replaced by its value, which is NaN for a missing code."""
         numbers = self.numbers if self.is_compact or self.numbers.flags.writeable else self.numbers.copy()
         kinds, lowered = self.kinds.copy(), pc.utf8_lower(self.spellings)

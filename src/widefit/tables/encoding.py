@@ -62,7 +62,7 @@ class Encoder:
     steps: tuple[str, ...]
 
     @classmethod
-    def fit(cls, values: Any, schema: Schema, steps: tuple[str, ...] = (), order: Array | None = None) -> "Encoder":
+    def fit(cls, values: Any, schema: Schema, steps: tuple[str, ...] = (), order: Array | None = None) -> Encoder:
         """`order` lists the columns in the order in which they are to be encoded."""
         source, code = np.flatnonzero(~schema.is_text[: schema.width]), np.zeros(0, dtype=np.int64)
         if len(text := np.flatnonzero(schema.is_text[: schema.width])):

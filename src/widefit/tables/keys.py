@@ -121,7 +121,7 @@ class Fit:
         either = self.ours.may_be_row_numbers or self.theirs.may_be_row_numbers
         return either or (self.ours.counts_rows and self.theirs.counts_rows)
 
-    def disagrees(self, other: "Fit") -> bool:
+    def disagrees(self, other: Fit) -> bool:
         """Whether some row has partners under both, and none in common."""
         pairs = set(zip(self.rows, self.their_rows)) & set(zip(other.rows, other.their_rows))
         return len({row for row, _ in pairs}) < len(np.intersect1d(self.rows, other.rows))

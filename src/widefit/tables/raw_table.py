@@ -29,7 +29,7 @@ class Table:
     keys: dict[str, Array] = field(default_factory=dict)  # what the format says identifies a sample, if it does
     reserved: dict[int, str] = field(default_factory=dict)  # columns that are never features, and why
     categorical: set[int] = field(default_factory=set)  # columns whose numbers are labels
-    metadata: "Table | None" = None  # what the file says of each sample; a column is used only when named
+    metadata: Table | None = None  # what the file says of each sample; a column is used only when named
     about_features: pd.DataFrame | None = None  # a row for each column
     notes: list[str] = field(default_factory=list)
     lines: Array | None = None  # each row's line in the file
@@ -73,10 +73,10 @@ class Table:
             return "It is the name of a row. If the features are in rows, add --transpose; if not, leave it off."
         return rewritten_match([name], self.names).strip() or suggestion(name, self.names)
 
-    def column(self, j: int) -> "Column":
+    def column(self, j: int) -> Column:
         return Column(self, j, np.arange(len(self)))
 
-    def take(self, rows: Array | None = None, columns: Array | None = None) -> "Table":
+    def take(self, rows: Array | None = None, columns: Array | None = None) -> Table:
         """Some rows or columns. Roles that were given to columns stay only if all columns do."""
         rows = np.arange(len(self)) if rows is None else rows
         part = replace(
@@ -91,14 +91,14 @@ class Table:
         about = None if self.about_features is None else self.about_features.iloc[columns].reset_index(drop=True)
         return replace(part, header=self.header[columns], id_position=None, reserved={}, about_features=about)
 
-    def without_features(self, unwanted: Array, reason: str) -> "Table":
+    def without_features(self, unwanted: Array, reason: str) -> Table:
         if not unwanted.any():
             return self
         table = self.take(columns=np.flatnonzero(~unwanted))
         table.notes.append(f"Left out {listing(self.names[unwanted])}: {reason}.")
         return table
 
-    def transposed(self, annotation: Iterable[int], name_column: int = 0) -> "Table":
+    def transposed(self, annotation: Iterable[int], name_column: int = 0) -> Table:
         """A table that has features in rows, the right way round. The annotation columns are not samples."""
         described = sorted(set(annotation) - {name_column})
         samples = np.delete(np.arange(len(self.header)), [name_column, *described])
@@ -134,7 +134,7 @@ class Column(NamedTuple):
     def name(self) -> str:
         return self.table.names[self.position]
 
-    def take(self, samples: Array | slice) -> "Column":
+    def take(self, samples: Array | slice) -> Column:
         return self._replace(rows=self.rows[samples])
 
     def _codes(self) -> Array:

@@ -29,7 +29,7 @@ class Samples:
     from_file: bool = False  # A frame's index may repeat by accident of pandas; a file's IDs should not.
 
     @classmethod
-    def of(cls, main: Table) -> "Samples":
+    def of(cls, main: Table) -> Samples:
         rows = np.arange(len(main))
         ids = np.array(list(map(str, range(len(main)))), dtype=object) if main.ids is None else main.ids
         return cls(main, rows, ids, [] if main.metadata is None else [(main.metadata, rows)], list(main.notes))

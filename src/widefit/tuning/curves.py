@@ -21,12 +21,12 @@ class Curve(NamedTuple):
     se: Array
 
     @classmethod
-    def from_errors(cls, errors: Array) -> "Curve":
+    def from_errors(cls, errors: Array) -> Curve:
         """From a folds x settings table. A setting that some fold did not reach (NaN) has no mean."""
         return cls.from_blocks([(errors, np.ones(len(errors)))])
 
     @classmethod
-    def from_blocks(cls, blocks: Iterable[tuple[Array, Array]]) -> "Curve":
+    def from_blocks(cls, blocks: Iterable[tuple[Array, Array]]) -> Curve:
         """From such a table a few folds at a time, each block with its folds' weights."""
         count, total, mean, spread = 0, 0.0, np.zeros(1), np.zeros(1)
         for errors, weights in blocks:

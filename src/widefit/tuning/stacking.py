@@ -41,7 +41,7 @@ class HeldOut(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, family: Family, y: Array, weights: Array, groups: Array | None) -> "HeldOut":
+    def of(cls, family: Family, y: Array, weights: Array, groups: Array | None) -> HeldOut:
         return cls(family, y, as_independent_rows(family.scores(y, weights), weights, groups))
 
     @property
@@ -60,7 +60,7 @@ class HeldOut(NamedTuple):
     def dispersion(self, eta: Array) -> float:
         return max(2 * self.misfit(eta) / self.weights.sum(), 1e-300) if self.has_dispersion else 1.0
 
-    def resistant(self, etas: Array) -> "HeldOut":
+    def resistant(self, etas: Array) -> HeldOut:
         """A row that every model misses by far says little about the others, and must not decide alone."""
         if not self.has_dispersion:
             return self

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
@@ -12,8 +12,6 @@ from widefit._runtime.fingerprint import describe
 from widefit.families import Family
 from widefit.matrix import Matrix, as_matrix
 from widefit.tuning.splits import Split, make_splits
-
-T = TypeVar("T")
 
 
 class Workspace:
@@ -30,7 +28,7 @@ class Workspace:
         self.groups = groups
         self._cache: dict[Hashable, Any] = {}
 
-    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """`key` must name all that the value depends on besides the data."""
         if key not in self._cache:
             self._cache[key] = compute()
@@ -44,19 +42,19 @@ class Workspace:
         """The splits that `cv` stands for. A number gives folds that are stratified and keep groups whole."""
         return make_splits(cv, self.X, self.y, self.weights, self.groups, random_state, self.family.strata(self.y))
 
-    def fit(self, estimator: T) -> T:
+    def fit[T](self, estimator: T) -> T:
         """A fitted copy of one of widefit's estimators. Equal estimators get the same copy."""
         model: Any = clone(estimator)
         key: Any = type(model), json.dumps(describe(model.get_params(deep=False)))
         return self.cached(key, lambda: model.fit_on(self))
 
-    def with_features(self, key: Hashable, compute: Callable[[], Any]) -> "Workspace":
+    def with_features(self, key: Hashable, compute: Callable[[], Any]) -> Workspace:
         """The same rows with other features, which `key` names."""
         return self.cached(
             ("features", key), lambda: Workspace(compute(), self.y, self.family, self.weights, self.groups)
         )
 
-    def on_rows(self, rows: Array) -> "Workspace":
+    def on_rows(self, rows: Array) -> Workspace:
         """A copy of some rows, which shares nothing."""
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         return Workspace(self.X[rows], self.y[rows], self.family, self.weights[rows], groups)

@@ -25,7 +25,7 @@ class HeldOut(NamedTuple):
     y: Array
     weights: Array
 
-    def take(self, which: Array) -> "HeldOut":
+    def take(self, which: Array) -> HeldOut:
         return HeldOut(*(field[which] for field in self))
 
     @property

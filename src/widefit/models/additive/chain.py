@@ -8,7 +8,6 @@ import math
 import random
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, combinations
-from typing import TypeVar
 
 import numpy as np
 
@@ -19,7 +18,6 @@ from widefit.models.additive.screening import Pair
 from widefit.models.additive.shapes import BENT_PRODUCT, LINE, PRODUCT, SHAPES
 from widefit.models.additive.space import Site, Space, Term, site_prior
 
-T = TypeVar("T")
 # The dense part's variance over the noise's, from too faint to matter to noiseless; no dense part is the likeliest.
 _STRENGTHS = np.r_[0, 3.0 ** np.arange(-2, 14)]
 _STRENGTH_PRIOR = np.log(np.r_[0.6, np.full(len(_STRENGTHS) - 1, 0.4 / (len(_STRENGTHS) - 1))])
@@ -103,7 +101,7 @@ class Chain:
             self._fit = None
         return term is not None
 
-    def _some(self, items: Sequence[T], count: int) -> Sequence[T]:
+    def _some[T](self, items: Sequence[T], count: int) -> Sequence[T]:
         return items if len(items) <= count else self._random.sample(items, count)
 
     def _single_sites(self, features: Iterable[int], curves: int) -> list[Site]:

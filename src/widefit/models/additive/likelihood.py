@@ -74,7 +74,7 @@ class Background:
         self.y = target.y - (own @ target.y) @ own / self.weights
         self.gradient = self.solve(self.y)
 
-    def without(self, rows: Array) -> "Background":
+    def without(self, rows: Array) -> Background:
         """The same model, blind to some rows. At those, a fit's gradient over the weight is its error of prediction."""
         inflation = self.inflation.copy()
         inflation[rows] = _BLIND

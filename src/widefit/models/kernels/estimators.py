@@ -92,7 +92,7 @@ def _held_out_scores(workspace: Workspace, found: Found, process: Process) -> Ar
     unseen = (workspace.weights > 0) & np.isnan(scores[:, 0])
     if workspace.groups is not None:
         unseen &= ~np.isin(workspace.groups, workspace.groups[found.rows])
-    if len(rows := np.flatnonzero(unseen)[evenly(unseen.sum(), 2 * len(found.rows))]):
+    if len(rows := np.flatnonzero(unseen)[evenly(int(unseen.sum()), 2 * len(found.rows))]):
         scores[rows] = process.predict(take_rows(workspace.X, rows))
     return scores
 

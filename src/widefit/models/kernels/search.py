@@ -38,7 +38,7 @@ class Geometry(NamedTuple):
     distance: Array
 
     @classmethod
-    def of(cls, recipe: Recipe, X: Any) -> "Geometry":
+    def of(cls, recipe: Recipe, X: Any) -> Geometry:
         view, gram = recipe.learn(X)
         distance = distances(gram, gram.diagonal(), gram.diagonal())
         some = evenly(len(gram), 300)

@@ -85,7 +85,7 @@ class Design:
         """With 1 for a feature that has no place in the penalty, so that it is safe to divide by."""
         return np.where(self.penalised, self.factors, 1.0)
 
-    def folds(self, weights: list[Array]) -> list["Fold"]:
+    def folds(self, weights: list[Array]) -> list[Fold]:
         """A fold for each vector of training weights. Their moments are found in one pass, and only once."""
         unknown = {w.tobytes(): w / w.sum() for w in weights if w.tobytes() not in self._moments}
         if unknown:
@@ -94,10 +94,10 @@ class Design:
             self._moments.update(zip(unknown, zip(mean, inverse)))
         return [Fold(self, w, *self._moments[w.tobytes()]) for w in weights]
 
-    def whole(self) -> "Fold":
+    def whole(self) -> Fold:
         return self.folds([self.weights])[0]
 
-    def folds_then_whole(self, splits: list[Split]) -> list["Fold"]:
+    def folds_then_whole(self, splits: list[Split]) -> list[Fold]:
         return self.folds([*(training_weights(self.weights, train) for train, _ in splits), self.weights])
 
 
@@ -213,7 +213,7 @@ class Fold:
         products *= inverse[:, None]
         return products
 
-    def coefficients(self, beta: Array, features: Array | None = None) -> "Coefficients":
+    def coefficients(self, beta: Array, features: Array | None = None) -> Coefficients:
         """In the caller's units, for each row of coefficients of all the features or of some penalised ones."""
         design, free = self.design, self.design.free
         coef = self.slopes(beta, slice(None) if features is None else features)
@@ -226,7 +226,7 @@ class Fold:
         at_mean = design.y_origin + self.columns.root**2 @ design.y
         return self.with_intercept(features, coef[:, None], at_mean)
 
-    def with_intercept(self, features: Array | None, coef: Array, at_mean: Any) -> "Coefficients":
+    def with_intercept(self, features: Array | None, coef: Array, at_mean: Any) -> Coefficients:
         """From the coefficients of some or all features, and the linear predictor at the training rows' mean."""
         some = slice(None) if features is None else features
         intercept = (at_mean - coef @ self.mean[some]) - coef @ self.design.matrix.origin[some]

@@ -32,7 +32,7 @@ class Bounds(NamedTuple):
     reading: Reading  # scratch
 
     @classmethod
-    def allocate(cls, n: int, p: int) -> "Bounds":
+    def allocate(cls, n: int, p: int) -> Bounds:
         marks, ordered = np.zeros(p // 64 + 1, np.int64), np.zeros(p, np.uint32)
         return cls(np.zeros(p), np.zeros(p), np.zeros(p, np.int32), marks, ordered, Reading.allocate(n))
 

@@ -27,7 +27,7 @@ class Codes(NamedTuple):
     mask: int  # has every bit that some code uses
 
     @classmethod
-    def zeros(cls, n: int, p: int, width: int) -> "Codes":
+    def zeros(cls, n: int, p: int, width: int) -> Codes:
         """Stored by feature."""
         size = -(-n * width // 8)
         return cls(np.zeros(p * size + _SPARE_BYTES, np.uint8), 8 * size, width, (1 << width) - 1)
@@ -50,7 +50,7 @@ class Codes(NamedTuple):
         else:
             self.read(features, 0)[:, first_row : first_row + block.shape[1]] = block
 
-    def by_row(self, n: int, p: int) -> "Codes":
+    def by_row(self, n: int, p: int) -> Codes:
         """A copy of a table by feature, in which the codes of a row are adjacent."""
         transposed = Codes.zeros(p, n, self.row_step)
         for features in blocks(p, _TRANSPOSED_AT_ONCE):
@@ -76,7 +76,7 @@ class Reading(NamedTuple):
     lane_shifts: Array  # by lane: the bit in that byte
 
     @classmethod
-    def allocate(cls, n: int) -> "Reading":
+    def allocate(cls, n: int) -> Reading:
         word, row_shifts = np.zeros((2, n), np.uint32)
         return cls(np.zeros(n, np.int64), word, row_shifts, np.zeros(WIDTH, np.int64), aligned_zeros(WIDTH, np.int32))
 

@@ -34,7 +34,7 @@ class _Scratch(NamedTuple):
     loss: Array  # by row, with its own values
 
     @classmethod
-    def allocate(cls, trees: Trees, n: int, p: int) -> "_Scratch":
+    def allocate(cls, trees: Trees, n: int, p: int) -> _Scratch:
         parent = np.arange(len(trees.child), dtype=np.uint32)
         inner = np.flatnonzero(trees.child != parent)
         parent[trees.child[inner]] = parent[trees.child[inner] + 1] = inner

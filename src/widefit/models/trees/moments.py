@@ -19,7 +19,7 @@ class Moments(NamedTuple):
     output: Array  # scratch: each class's position among those in the node
 
     @classmethod
-    def allocate(cls, n: int, outputs: int) -> "Moments":
+    def allocate(cls, n: int, outputs: int) -> Moments:
         label, output = np.zeros(n, np.uint32), np.zeros(outputs, np.uint32)
         return cls(np.empty(n), np.empty((outputs, n)), label, np.zeros(outputs + 2), output)
 

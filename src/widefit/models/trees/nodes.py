@@ -38,26 +38,26 @@ class Trees(NamedTuple):
     size: Array
 
     @classmethod
-    def from_grown(cls, grown: Grown, X: Cells) -> "Trees":
+    def from_grown(cls, grown: Grown, X: Cells) -> Trees:
         threshold = np.empty(len(grown.child))
         _place_thresholds(grown, X, threshold)
         value = grown.value[:, 0] if grown.value.shape[1] == 1 else grown.value
         return cls(grown.roots, grown.child, grown.feature, threshold, value, grown.size)
 
     @classmethod
-    def empty(cls) -> "Trees":
+    def empty(cls) -> Trees:
         return cls(*(np.zeros(0, kind) for kind in _TYPES))
 
     @classmethod
-    def leaf(cls) -> "Trees":
+    def leaf(cls) -> Trees:
         """One tree that predicts 0."""
         return cls(*(np.zeros(1, kind) for kind in _TYPES))._replace(threshold=np.array([np.inf]))
 
-    def tabular(self) -> "Trees":
+    def tabular(self) -> Trees:
         """With `value` as nodes x columns, which is how kernels take it."""
         return self._replace(value=self.value.reshape(len(self.child), -1))
 
-    def extend(self, more: "Trees") -> None:
+    def extend(self, more: Trees) -> None:
         """Resizing in place avoids ever holding a large forest twice. No view of these arrays may exist."""
         nodes = len(self.child)
         for field, added in zip(self, more._replace(roots=more.roots + nodes, child=more.child + nodes)):

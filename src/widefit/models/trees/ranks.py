@@ -34,10 +34,10 @@ class Ranks(NamedTuple):
         """The p x n codes."""
         return self.by_feature.read(slice(None), self.n)
 
-    def with_rows(self) -> "Ranks":
+    def with_rows(self) -> Ranks:
         return self._replace(by_row=self.by_feature.by_row(self.n, len(self.mixed)))
 
-    def with_shadows(self, order: Array) -> "Ranks":
+    def with_shadows(self, order: Array) -> Ranks:
         """The features, followed by copies of them with the rows in another order."""
         table, p = self.table(), len(self.mixed)
         codes = Codes.zeros(self.n, 2 * p, self.by_feature.row_step)._replace(mask=self.by_feature.mask)

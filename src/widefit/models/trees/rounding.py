@@ -47,7 +47,7 @@ class Lanes(NamedTuple):
     last_left: Array  # each lane's highest code on the left of the cut with the highest bound
 
     @classmethod
-    def allocate(cls, n: int, outputs: int) -> "Lanes":
+    def allocate(cls, n: int, outputs: int) -> Lanes:
         return cls(
             np.zeros(n * FIELDS, np.int32),
             aligned_zeros((n + 1) * WIDTH, np.int32),

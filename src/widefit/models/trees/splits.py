@@ -34,7 +34,7 @@ class SplitScratch(NamedTuple):
     bounds: Bounds
 
     @classmethod
-    def allocate(cls, n: int, p: int, outputs: int) -> "SplitScratch":
+    def allocate(cls, n: int, p: int, outputs: int) -> SplitScratch:
         pool, swaps = np.arange(p, dtype=np.uint32), np.zeros(p, np.uint32)
         return cls(
             pool, swaps, np.zeros(n, np.uint8), cut_scratch(n), Lanes.allocate(n, outputs), Bounds.allocate(n, p)

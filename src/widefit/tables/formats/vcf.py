@@ -65,7 +65,7 @@ def read(path: Path, request: Request) -> Table:
         with closing(cyvcf2.VCF(str(path.resolve()))) as file:
             ids = np.array(file.samples, dtype=object)
             genotypes, described = _read_variants(file, path.name) if len(ids) else (bytearray(), [])
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # The library raises nothing more specific.
         raise InputError(f"Cannot read {path.name} as VCF: {error}. Is it cut short or damaged?") from error

@@ -140,7 +140,7 @@ class Spectrum:
                 left_out = np.divide(residuals, diagonal, out=np.zeros_like(residuals), where=diagonal > 1e-14)
             yield left_out * (self.fold.target_scale / columns.root[rows])
 
-    def leave_out(self, alphas: Array, groups: Array | None) -> "LeftOut":
+    def leave_out(self, alphas: Array, groups: Array | None) -> LeftOut:
         """Each row, or group, in turn."""
         count = len(self._rows)
         if groups is None:

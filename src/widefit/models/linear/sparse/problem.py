@@ -38,12 +38,12 @@ class Batch(NamedTuple):
     floors: Array  # by how much a gradient may exceed its penalty at each alpha
 
     @classmethod
-    def empty(cls, coordinates: Array, l1: Array, l2: Array, layers: int, outputs: int, n: int) -> "Batch":
+    def empty(cls, coordinates: Array, l1: Array, l2: Array, layers: int, outputs: int, n: int) -> Batch:
         count = len(l1)
         beta, residuals = np.zeros((layers, count, len(coordinates))), np.zeros((count, outputs, n))
         return cls(coordinates, l1, l2, beta, residuals, np.zeros((count, 2)), np.zeros(count))
 
-    def to_check(self, steps: Array) -> "Batch":
+    def to_check(self, steps: Array) -> Batch:
         """With the penalties and residuals of some alphas only."""
         coordinates, l1, l2, beta, residuals, losses, floors = self
         return Batch(coordinates, l1[steps], l2, beta, residuals[steps], losses, floors[steps])
@@ -60,7 +60,7 @@ class Solutions(NamedTuple):
         """Alphas x coordinates, moved by a share of the way towards least squares."""
         return self.beta[0] + share * (self.beta[-1] - self.beta[0])
 
-    def at(self, alphas: slice) -> "Solutions":
+    def at(self, alphas: slice) -> Solutions:
         return Solutions(self.coordinates, self.beta[:, alphas], self.losses[alphas])
 
 

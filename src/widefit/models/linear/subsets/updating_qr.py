@@ -68,7 +68,7 @@ class Span:
         self._basis, self._products, self._inverse = np.empty((most, n)), np.empty((most, p)), np.zeros((most, most))
         self._along, self._scratch = np.empty(most), np.empty(max(n, p))
         self.gradient = columns.correlate(columns.target)  # of each column with the residual
-        lengths = (columns.inverse > 0) - (columns.correlate(columns.basis[1:]) ** 2).sum(axis=0)
+        lengths: Array = (columns.inverse > 0) - (columns.correlate(columns.basis[1:]) ** 2).sum(axis=0)
         # The squared length of each column outside the span. A trace of noise decides between duplicates.
         self._outside = np.where(lengths > DEPENDENT, lengths + 1e-13 * np.random.default_rng(seed).random(p), np.inf)
         self._residual = columns.target.copy()

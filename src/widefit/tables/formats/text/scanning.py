@@ -30,7 +30,7 @@ class Strings(NamedTuple):
     characters: Array
 
     @classmethod
-    def for_block(cls, size: int) -> "Strings":
+    def for_block(cls, size: int) -> Strings:
         return cls(
             np.zeros(1, np.int64), np.empty(size, np.int64), np.zeros(size + 1, np.int64), np.empty(size, np.uint8)
         )

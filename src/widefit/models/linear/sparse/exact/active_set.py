@@ -75,7 +75,7 @@ class WorkingSet(NamedTuple):
     violations: Array  # for each violator, its gradient and by how much that exceeds the penalty
 
     @classmethod
-    def of(cls, pool: Pool, features: Array, inverse: Array, w1: Array, w2: Array) -> "WorkingSet":
+    def of(cls, pool: Pool, features: Array, inverse: Array, w1: Array, w2: Array) -> WorkingSet:
         storage, single = pool.storage, pool.single()
         inverse, w1 = inverse[features], w1[features]
         columns = storage.values, storage.starts[features], single.values, single.starts[features]
@@ -100,7 +100,7 @@ class ActiveSet(NamedTuple):
     single_residual: Array  # weighted as in a batch
 
     @classmethod
-    def empty(cls, columns: Columns, capacity: int) -> "ActiveSet":
+    def empty(cls, columns: Columns, capacity: int) -> ActiveSet:
         rows = np.flatnonzero(columns.root)
         width, places = padded(len(rows)), padded(capacity + 4)
         ends = np.cumsum([0, _TABLE_ROWS * places, places * width, padded(packed_length(capacity)), width]).tolist()

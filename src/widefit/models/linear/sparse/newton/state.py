@@ -32,7 +32,7 @@ class Newton(NamedTuple):
     floor: float  # the size of a gradient that is mere rounding
 
     @classmethod
-    def empty(cls, likelihood: Likelihood, capacity: int, floor: float) -> "Newton":
+    def empty(cls, likelihood: Likelihood, capacity: int, floor: float) -> Newton:
         outputs, n = likelihood.y.shape
         layers = CURVED_COLUMNS + TOGETHER
         space = padded_block((layers + 2 * POINT_LAYERS) * outputs, n).reshape(layers + 2 * POINT_LAYERS, outputs, -1)

@@ -17,7 +17,7 @@ def _decorator(**options: Any) -> Callable[[Callable[..., Any]], Callable[..., A
     def compile_lazily(function: Callable[..., Any]) -> Callable[..., Any]:
         settings = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
         compiled = njit(**settings)(function)
-        with suppress(RuntimeError):  # No folder can hold the cache: a read-only install and home.
+        with suppress(RuntimeError):  # There is no source file to key the cache on.
             compiled._cache = KernelCache(function)
         return compiled
 

@@ -1,7 +1,8 @@
 """Where compiled kernels are kept between runs.
 
 Numba's own cache watches only a kernel's file, though the machine code also holds the helpers and constants that the
-file imports. This one is keyed on all of them, and a folder that is full or read-only costs only the time to compile.
+file imports. This one is keyed on all of them, and the checked build has files of its own. A folder that is full or
+read-only is still read, and costs only the time to compile what it lacks.
 """
 
 import hashlib
@@ -11,15 +12,18 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.caching import FunctionCache
+from numba.core import caching, config
 from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
+
+from widefit._core import bounds_checks
 
 
 def _short_hash(*parts: Any) -> str:
@@ -66,19 +70,23 @@ def source_digest(module: ModuleType) -> str:
 class _Files:
     """A file for each signature. With no index to update, processes that compile at once cannot mix theirs up."""
 
-    def __init__(self, folder: Path, function: Callable[..., Any]) -> None:
+    def __init__(self, folder: Path, read_only: list[Path], function: Callable[..., Any]) -> None:
         module = sys.modules[function.__module__]
+        build = sys.implementation.cache_tag + ("-checked" if bounds_checks.CHECKED else "")
         self._folder = folder
-        self._stem = f"{Path(module.__file__ or '').stem}.{function.__name__}.{sys.implementation.cache_tag}"
+        self._read_only = read_only
+        self._stem = f"{Path(module.__file__ or '').stem}.{function.__name__}.{build}"
         self._version = source_digest(module)
 
     def _path(self, key: Any) -> Path:
         return self._folder / f"{self._stem}.{self._version}.{_short_hash(key)}.nbc"
 
     def load(self, key: Any) -> Any:
-        with suppress(OSError, EOFError, pickle.UnpicklingError):
-            stored_key, code = pickle.loads(self._path(key).read_bytes())
-            return code if stored_key == key else None
+        for folder in [*self._read_only, self._folder]:
+            with suppress(OSError, EOFError, pickle.UnpicklingError):
+                stored_key, code = pickle.loads((folder / self._path(key).name).read_bytes())
+                if stored_key == key:
+                    return code
         return None
 
     def save(self, key: Any, code: Any) -> None:
@@ -93,12 +101,32 @@ class _Files:
             draft.unlink(missing_ok=True)
 
 
-class KernelCache(FunctionCache):
-    """Numba chooses the folder, and raises RuntimeError if none can be written."""
+class _LastResort(caching.UserWideCacheLocator):
+    """The user's folder, even if it cannot be written."""
+
+    @classmethod
+    def from_function(cls, function: Callable[..., Any], file: str) -> _LastResort | None:
+        return cls(function, file) if os.path.exists(file) else None
+
+
+class _Locating(caching.CompileResultCacheImpl):
+    _locator_classes = (caching.UserProvidedCacheLocator, caching.InTreeCacheLocator, _LastResort)
+
+
+class KernelCache(caching.FunctionCache):
+    """It writes to the first folder that can be written, and also reads those before it.
+
+    They are NUMBA_CACHE_DIR, the package's own and the user's. A function without a source file raises RuntimeError.
+    """
+
+    _impl_class = _Locating
 
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__(function)
-        self._cache_file = _Files(Path(self.cache_path), function)
+        locators = _Locating._locator_classes[0 if config.CACHE_DIR else 1 :]
+        folders = (locator(function, function.__code__.co_filename).get_cache_path() for locator in locators)
+        read_only = takewhile(lambda folder: folder != self.cache_path, folders)
+        self._cache_file = _Files(Path(self.cache_path), list(map(Path, read_only)), function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Numba would first import all that it needs to compile, which takes 0.3 s. Running needs only its runtime."""

@@ -1,7 +1,8 @@
 """Short vectors as Numba values. One is a cache line: sixteen 32-bit numbers or eight doubles.
 
 LLVM maps a vector to whatever registers the processor has. Operators work lane by lane and broadcast a
-scalar on the right. Loads and stores take an offset in elements into a contiguous array, unchecked.
+scalar on the right. Loads and stores take an offset in elements into a contiguous array. Only the checked build
+looks whether they stay inside it.
 """
 
 import operator
@@ -15,6 +16,7 @@ from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from widefit._core.arrays import Array
+from widefit._core.bounds_checks import check_vector
 
 WIDTH = 16
 DOUBLES = 8
@@ -58,10 +60,12 @@ def _as_vector(context: Any, builder: Any, value: Any, given: types.Type, wanted
     return _pick(builder, first, [0] * wanted.width)
 
 
-def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector) -> Any:
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+def _address(context: Any, builder: Any, signature: Any, args: Any, vector: Vector, checked: bool = True) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, args[0])
     offset = context.cast(builder, args[1], signature.args[1], types.intp)
-    return builder.bitcast(builder.gep(data, [offset]), context.get_value_type(vector).as_pointer())
+    if checked:
+        check_vector(context, builder, array, offset, vector.width * vector.dtype.bitwidth // 8)
+    return builder.bitcast(builder.gep(array.data, [offset]), context.get_value_type(vector).as_pointer())
 
 
 def _loader(width: int | None, first: int = 0, every: int = 1) -> Any:
@@ -215,7 +219,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask for an element's cache line without waiting for it. An offset outside the array does no harm."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, signature, args, Vector(types.uint8, 1))
+        address = _address(context, builder, signature, args, Vector(types.uint8, 1), checked=False)
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[ir.IntType(32)] * 3])
         for_reading, second_level, of_data = map(ir.IntType(32), (0, 2, 1))
         fetch = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
@@ -234,13 +238,15 @@ def _network(comparators: str) -> Any:
     @intrinsic
     def exchange(_: Any, array: Any, low: Any, high: Any, step: Any, last: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            data = context.make_array(array)(context, builder, args[0]).data
+            keys = context.make_array(array)(context, builder, args[0])
             # Eight whole vectors would leave AVX2 no register to work in, so it takes half of the lanes at a time.
             parts = 1 if "+avx512f" in context.codegen().magic_tuple()[2] else 2
-            pieces = builder.bitcast(data, ir.VectorType(ir.IntType(32), WIDTH // parts).as_pointer())
+            pieces = builder.bitcast(keys.data, ir.VectorType(ir.IntType(32), WIDTH // parts).as_pointer())
             number = args[3].type
             places = [builder.add(start, builder.mul(args[3], number(k))) for start in args[1:3] for k in range(4)]
             places = [builder.select(builder.icmp_signed("<", at, args[4]), at, args[4]) for at in places]
+            for at in places:
+                check_vector(context, builder, keys, builder.mul(at, number(WIDTH)), WIDTH * 4)
             for part in range(parts):
                 slots = [
                     builder.gep(pieces, [builder.add(builder.mul(at, number(parts)), number(part))]) for at in places

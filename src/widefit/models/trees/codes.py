@@ -118,8 +118,9 @@ def read_lanes(codes: Codes, features: Array, m: int, words: int, reading: Readi
 def prefetch_lanes(codes: Codes, features: Array, rows: Array) -> None:
     """Start to fetch what `read_lanes` will need, where a few cache lines hold it."""
     if codes.row_step > codes.feature_step:
+        last = features[len(features) - 1]
         for k in range(len(rows)):
-            prefetch(codes.data, (rows[k] * codes.row_step + features[-1] * codes.feature_step) >> 3)
+            prefetch(codes.data, (rows[k] * codes.row_step + last * codes.feature_step) >> 3)
     elif codes.feature_step <= len(rows) * LINE_BITS // 2:
         for lane in range(len(features)):
             start = features[lane] * codes.feature_step

@@ -98,7 +98,7 @@ def _order_columns(X: Array, row_mask: int, keys: Array, orders: Array, values: 
 @kernel
 def _encode(orders: Array, values: Array, distinct: Array, bin_starts: Array, codes: Array, mixed: Array) -> None:
     """A column with few values gets a bin for each. In any other, a value's bin follows from its first position."""
-    n, shift = values.shape[1], bin_starts[-1]
+    n, shift = values.shape[1], bin_starts[len(bin_starts) - 1]
     for j in range(len(values)):
         code = bins_mixed = np.int64(0)
         few = distinct[j] <= BINS

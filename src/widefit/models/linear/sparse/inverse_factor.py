@@ -62,6 +62,8 @@ def append(L: Array, size: int, borders: Array, solved: Array, pivots: Array, le
     One pass over the old rows of L serves all the borders. `solved` is scratch space like `borders`.
     """
     count, shared = len(borders), size & -4
+    if row_start((size + count + 7) & -8) + DOUBLES > len(L):  # Readers take whole runs of rows, and a vector more.
+        raise IndexError("The factor has no room for more rows.")
     for b in range(count):
         pivots[b] = borders[b, size + b]
         for i in range(0, size + b, DOUBLES):

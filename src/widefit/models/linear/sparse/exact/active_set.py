@@ -260,7 +260,7 @@ def drop(state: ActiveSet, leaving: int, inactive: Array) -> None:
         row = state.table[quantity, leaving : last + 1]
         for k in range(len(row) - 1):
             row[k] = row[k + 1]
-        row[-1] = 0.0
+        row[len(row) - 1] = 0.0
     state.slots[last] = slot
     counts[ACTIVE] -= 1
     counts[INACTIVE] += 1

@@ -64,27 +64,30 @@ def _mean_curvature(point: Array) -> float:
 
 
 @summing_helper
-def extend_factor(work: WorkingSet, state: Newton) -> None:
-    """To all the active coordinates."""
+def extend_factor(work: WorkingSet, state: Newton) -> bool:
+    """To all the active coordinates. Does nothing, and says so, if it has no room for them."""
     table, column, size = work.table, state.images[TRIAL], state.counts[ACTIVE]
+    if size > state.capacity:
+        return False
     l2, least = state.factored_ridge[0], state.factored_ridge[1]
     for start in range(state.counts[FACTORED], size, TOGETHER):
         count = min(TOGETHER, size - start)
-        curved, borders = state.images[CURVED_COLUMNS : CURVED_COLUMNS + count], table[BORDERS : BORDERS + count]
+        curved, borders = state.images[CURVED_COLUMNS:], table[BORDERS : BORDERS + count]
         for b in range(count):
             clear(column)
             add_column(work, start + b, 1.0, column)
             hessian_times(state.likelihood, state.factored_point, column, curved[b])
-        correlate_many(work, start + count, curved, borders, state.counts[IS_FACTOR_SINGLE] > 0)
+        correlate_many(work, start + count, curved, count, table[BORDERS:], state.counts[IS_FACTOR_SINGLE] > 0)
         for b in range(count):
             borders[b, start + b] += max(l2 * table[W2, start + b], least)
         inverse_factor.append(state.factor, start, borders, table[SOLVED_BORDERS:], table[PIVOT], least)
     state.counts[FACTORED] = size
+    return True
 
 
 @summing_helper
 def renew_factor(state: Newton, l2: float, single: bool) -> None:
-    """Empty it, to be filled at the present point unless the active set has outgrown it."""
+    """Empty it, to be filled at the present point."""
     inverse_factor.clear(state.factor, FIRST, state.counts[FACTORED])
     for layer in range(POINT_LAYERS):
         mix(state.factored_point[layer], state.point[layer], 1.0, state.point[layer], 0.0)
@@ -92,7 +95,7 @@ def renew_factor(state: Newton, l2: float, single: bool) -> None:
     state.factored_ridge[1] = (_SINGLE_DAMPING if single else _DAMPING) * _mean_curvature(state.point)
     state.counts[IS_FACTOR_SINGLE] = single
     state.counts[FACTORED] = state.counts[FACTOR_AGE] = 0
-    state.counts[HAS_FACTOR] = state.counts[ACTIVE] <= state.capacity
+    state.counts[HAS_FACTOR] = True
 
 
 @summing_helper
@@ -100,7 +103,7 @@ def is_factor_due(work: WorkingSet, state: Newton) -> bool:
     """A factor costs each column its products with half the others, which dense columns make in blocks."""
     size, outputs = state.counts[ACTIVE], state.point.shape[1]
     if size > state.capacity:
-        return state.counts[HAS_FACTOR] > 0
+        return False
     iterations = 2 + (size / _COLUMNS_IN_AN_ITERATION if work.is_dense else size) * (1 + size / (work.n * outputs))
     return state.counts[FACTOR_AGE] > iterations
 

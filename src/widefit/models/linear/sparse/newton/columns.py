@@ -100,30 +100,30 @@ def _paired_dots(
 
 
 @summing_helper
-def correlate_many(work: WorkingSet, stop: int, vectors: Array, out: Array, single: bool) -> None:
-    """`correlate` from the first place, for each of several `vectors`. There must be space for one more of each."""
-    if not work.is_dense or len(vectors) == 1:
-        for v in range(len(vectors)):
+def correlate_many(work: WorkingSet, stop: int, vectors: Array, many: int, out: Array, single: bool) -> None:
+    """`correlate` from the first place, for the first `many` vectors. An odd number takes the next one along."""
+    if not work.is_dense or many == 1:
+        for v in range(many):
             correlate(work, FIRST, stop, vectors[v], out[v], 0.0, single)
         return
     scale, shift, totals = work.table[SINGLE_SCALE if single else SCALE], work.table[SHIFT], work.table[CARRY]
-    rounded = work.single_vectors[: len(vectors)]
+    vectors, rounded = vectors[: many + many % 2], work.single_vectors[: many + many % 2]
     for output in range(vectors.shape[1]):
         count = _pick(work, FIRST, stop, output, 0.0)
-        for v in range(len(vectors)):
+        for v in range(many):
             totals[v] = _round(vectors[v, output], rounded[v, 0])
         if single:
             _paired_dots(work, count, work.single_values, work.indices[SINGLE_START], rounded, FIRST, WIDTH, out)
         else:
             _paired_dots(work, count, work.values, work.indices[START], vectors, output, DOUBLES, out)
-        for v in range(len(vectors)):
+        for v in range(many):
             for place in work.picked[:count]:
                 out[v, place] = scale[place] * out[v, place] + shift[place] * totals[v]
 
 
 @summing_helper
 def _add_stored(work: WorkingSet, place: int, values: Array, start: int, factor: float, out: Array) -> None:
-    column, rows = values[start : start + work.indices[LENGTH, place]], work.rows[start:]
+    column, rows = values[start : start + work.indices[LENGTH, place]], work.rows[0 if work.is_dense else start :]
     multiple = out.dtype.type(factor)
     for i in range(len(column) if work.is_dense else 0):
         out[i] += multiple * column[i]

@@ -14,6 +14,7 @@ from widefit.models.linear.design import Coefficients, Fold
 from widefit.models.linear.sparse.duplicate_columns import Duplicates
 from widefit.models.linear.sparse.newton.iteration import HeldOut
 from widefit.models.linear.sparse.newton.solver import NewtonSolver
+from widefit.models.linear.sparse.newton.state import LARGEST_FACTOR
 from widefit.models.linear.sparse.path import FoldPaths
 from widefit.models.linear.sparse.problem import (
     HELD_OUT,
@@ -33,7 +34,6 @@ _FOLD_TOLERANCE, _PATH_TOLERANCE, _FINAL_TOLERANCE = 1e-3, 1e-5, 1e-11
 # Without a factor every digit costs many iterations. Like glmnet's, the tolerance is then one for the whole path, here
 # relative to its largest penalty, but at most some share of the present one.
 _SPARSE_FOLD_TOLERANCE, _SPARSE_PATH_TOLERANCE, _LOOSEST = 1e-3, 3e-5, 0.03
-_LARGEST_FACTOR = 2048  # It takes 17 MB. A larger one costs more to keep up than it saves.
 _LARGEST_SMALL_SPARSE = 500  # rows or features
 
 
@@ -65,9 +65,9 @@ class Generalised(Problem):
         return coordinates, np.concatenate([self._family.null(self._y, fold.weights), np.zeros(len(features))])
 
     def _capacity(self, fold: Fold) -> int:
-        """Of the factor. The lasso has no more coordinates than rows. With many more, a diagonal is quicker."""
+        """Of the factor, at first. The lasso has no more coordinates than rows. With many more, a diagonal is quicker."""
         (n, p), outputs = fold.design.matrix.shape, self._family.outputs
-        return min(outputs * (p + 1), (4 if self.mix.l2 else 1) * outputs * n + 64, _LARGEST_FACTOR)
+        return min(outputs * (p + 1), (4 if self.mix.l2 else 1) * outputs * n + 64, LARGEST_FACTOR)
 
     def _solver(self, fold: Fold, alphas: Array, tolerance: Array | float, capacity: int) -> NewtonSolver:
         matrix = fold.design.matrix

@@ -42,6 +42,7 @@ from widefit.models.linear.sparse.newton.state import (
     FACTOR_AGE,
     HAS_FACTOR,
     IS_FACTOR_SINGLE,
+    LARGEST_FACTOR,
     STEP_IMAGE,
     TRAVEL_IMAGE,
     Newton,
@@ -62,6 +63,7 @@ from widefit.models.linear.sparse.newton.table import (
 from widefit.models.linear.sparse.problem import HELD_OUT, TRAINING, Batch
 from widefit.models.linear.sparse.screening import SINGLE_EPS
 
+_SOLVED, _FULL, _STALLED = range(3)
 _MOST_ITERATIONS = 2000  # at one alpha, where three are usual
 _PATIENCE = 30  # After so many, rounding may be the cause: single precision ends, and the floor is raised.
 _FREE_ITERATIONS = 2  # Even a new factor needs so many, so they do not count towards its age.
@@ -91,8 +93,8 @@ def _start_from_last_alpha(work: WorkingSet, state: Newton) -> None:
 @summing_helper
 def _solve_one(
     work: WorkingSet, state: Newton, l1: float, l2: float, tolerance: float, longest: float
-) -> tuple[bool, float]:
-    """Returns whether it converged, and to what size of slope."""
+) -> tuple[int, float]:
+    """Returns how it ended, and the size of slope that was enough."""
     table, counts, residual = work.table, state.counts, state.point[RESIDUAL]
     _start_from_last_alpha(work, state)
     rounding = _single_rounding(residual, longest)
@@ -113,16 +115,18 @@ def _solve_one(
             if admit(work, state, l1, max(enough, _PROGRESS * worst)):
                 looked_at = np.inf
             elif converged:
-                return True, enough
+                return _SOLVED, enough
         counts[FACTOR_AGE] += iteration >= _FREE_ITERATIONS
-        if counts[HAS_FACTOR]:
-            extend_factor(work, state)
+        if counts[HAS_FACTOR] and not extend_factor(work, state):
+            if state.capacity < LARGEST_FACTOR:
+                return _FULL, enough
+            counts[HAS_FACTOR] = counts[FACTOR_AGE] = 0
         precondition(work, state, l1, l2)
         size = counts[ACTIVE]
         combine(work, size, table[DIRECTION], state.images[DIRECTION_IMAGE], single)
         search_line(work, state, l1, l2, add_momentum(work, state, l2))
         correlate(work, FIRST, size, residual, table[GRADIENT], 0.0, single)
-    return False, enough
+    return _STALLED, enough
 
 
 @summing_helper
@@ -164,18 +168,23 @@ def _keep_losses(state: Newton, held_out: HeldOut, losses: Array) -> None:
 
 @summing_kernel
 def solve_batch(
-    work: WorkingSet, state: Newton, batch: Batch, tolerances: Array, held_out: HeldOut, longest: float
-) -> bool:
-    """Returns whether all the alphas converged. `longest` is the greatest length of a column before its shift."""
-    level = measure_slopes(work, state, batch.l1[0], batch.l2[0])[1]
-    _refresh(work, state, tolerances[0] * level > _single_rounding(state.point[RESIDUAL], longest))
+    work: WorkingSet, state: Newton, batch: Batch, tolerances: Array, held_out: HeldOut, longest: float, first: int
+) -> tuple[int, bool]:
+    """From the `first` alpha on. Returns where the factor ran out of room, or the end, and whether all converged.
+
+    `longest` is the greatest length of a column before its shift.
+    """
+    level = measure_slopes(work, state, batch.l1[first], batch.l2[first])[1]
+    _refresh(work, state, tolerances[first] * level > _single_rounding(state.point[RESIDUAL], longest))
     all_converged = True
-    for t in range(len(batch.l1)):
-        converged, batch.floors[t] = _solve_one(work, state, batch.l1[t], batch.l2[t], tolerances[t], longest)
-        all_converged &= converged
+    for t in range(first, len(batch.l1)):
+        outcome, batch.floors[t] = _solve_one(work, state, batch.l1[t], batch.l2[t], tolerances[t], longest)
+        if outcome == _FULL:
+            return t, all_converged
+        all_converged &= outcome == _SOLVED
         if not state.counts[HAS_FACTOR]:  # Only a factor that would soon pay is worth making.
             state.counts[FACTOR_AGE] -= state.counts[FACTOR_AGE] // 4
         _keep_solution(work, state, batch, t)
         if held_out.share:
             _keep_losses(state, held_out, batch.losses[t])
-    return all_converged
+    return len(batch.l1), all_converged

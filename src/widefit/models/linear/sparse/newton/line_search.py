@@ -117,7 +117,7 @@ def search_line(work: WorkingSet, state: Newton, l1: float, l2: float, curvature
             return
         add_column(work, blocking, -direction[blocking], image)
         drop(work, state, blocking)
-        direction, before = direction[:-1], curvature
+        direction, before = direction[: len(direction) - 1], curvature
         curvature = _curvature(state, image) + l2 * weighted_dot(direction, direction, table[W2])
         if not curvature > 1e-12 * before:  # What is left of the direction is rounding.
             return

@@ -70,6 +70,10 @@ class NewtonSolver(Solver):
         longest = lay_out(work, coordinates, len(self.active), self.outputs, self._features, storage, single)
         l1, l2, tolerances = self._penalties[:, steps]
         batch = Batch.empty(coordinates, l1, l2, 1, self.outputs, self._n)
-        converged = solve_batch(work, self._state, batch, tolerances, self.held_out, longest)
+        solved, converged = solve_batch(work, self._state, batch, tolerances, self.held_out, longest, 0)
+        while solved < len(l1):
+            self._state = self._state.grown()
+            solved, rest_converged = solve_batch(work, self._state, batch, tolerances, self.held_out, longest, solved)
+            converged &= rest_converged
         self.active = coordinates[indices[POSITION, : self._state.counts[ACTIVE]]]
         return batch, converged

@@ -18,6 +18,7 @@ ETA, TRAVEL_IMAGE, STEP_IMAGE, DIRECTION_IMAGE, TRIAL, CURVED, CURVED_COLUMNS = 
 # `Newton.counts`: the active coordinates; whether there is a factor, and whether it is from single precision; the
 # coordinates in it; and the iterations that it has cost.
 ACTIVE, HAS_FACTOR, IS_FACTOR_SINGLE, FACTORED, FACTOR_AGE = range(_COUNTS := 5)
+LARGEST_FACTOR = 2048  # It takes 17 MB. A larger one costs more to keep up than it saves.
 
 
 class Newton(NamedTuple):
@@ -41,6 +42,13 @@ class Newton(NamedTuple):
         return cls(
             likelihood, np.zeros(_COUNTS, np.int64), space[:layers], *points, np.zeros(2), factor, capacity, floor
         )
+
+    def grown(self) -> Newton:
+        """The same state, with more room in the factor."""
+        capacity = min(2 * self.capacity + TOGETHER, LARGEST_FACTOR)
+        factor = aligned_zeros(padded(packed_length(capacity)))
+        factor[: len(self.factor)] = self.factor
+        return self._replace(factor=factor, capacity=capacity)
 
 
 @summing_helper

@@ -49,7 +49,7 @@ class Domain(NamedTuple):
 def _shape(X: Array) -> Domain:
     X = X[:: -(-len(X) // _MOST_ROWS)]
     mean, spread = X.mean(axis=0), X.std(axis=0)
-    inverse = np.divide(1, spread, out=np.zeros_like(mean), where=np.ptp(X, axis=0) > 0)
+    inverse = np.divide(1, spread, out=np.zeros_like(mean), where=(np.ptp(X, axis=0) > 0) & (spread > 0))
     count = max(1, min(_COMPONENTS, len(X) // 5, X.shape[1]))
     _, singular, directions = randomized_svd(((X - mean) * inverse).astype(np.float32), count, n_iter=2, random_state=0)
     spreads, unset = np.maximum(singular / np.sqrt(len(X)), 1e-3), np.zeros(0)

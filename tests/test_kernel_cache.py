@@ -3,6 +3,7 @@
 import importlib
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,6 +49,28 @@ def test_the_cache_follows_what_a_kernel_imports_and_nothing_else(call, tmp_path
     (kept,) = tmp_path.rglob("*.nbc")
     kept.write_bytes(kept.read_bytes()[:100])
     assert call(toy_constants="SHIFT = 3\n") == (23, False)
+
+
+@pytest.mark.parametrize("writable", ["home", "nowhere"])
+def test_a_warm_cache_is_used_when_it_is_read_only(call, tmp_path, monkeypatch, writable):
+    def ensure_cache_path(locator):
+        if writable not in Path(locator.get_cache_path()).relative_to(tmp_path).parts:
+            raise PermissionError(13, "Permission denied")
+        Path(locator.get_cache_path()).mkdir(parents=True, exist_ok=True)
+
+    monkeypatch.setattr("numba.core.caching.AppDirs", lambda **_: SimpleNamespace(user_cache_dir=tmp_path / "home"))
+    assert call() == (21, False)
+    monkeypatch.setattr("numba.core.caching._CacheLocator.ensure_cache_path", ensure_cache_path)
+    assert call() == (21, True)
+    assert call(toy_constants="SHIFT = 3\n") == (23, False)
+    assert call(toy_constants="SHIFT = 3\n") == (23, writable == "home")
+
+
+def test_both_builds_stay_in_the_cache(call, monkeypatch):
+    for is_warm in (False, True):
+        for checked in (False, True):
+            monkeypatch.setattr("widefit._core.bounds_checks.CHECKED", checked)
+            assert call() == (21, is_warm)
 
 
 def test_a_full_cache_folder_costs_only_the_compiling(call, tmp_path, monkeypatch):

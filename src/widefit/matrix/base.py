@@ -13,6 +13,7 @@ from widefit._runtime.threads import blocks
 from widefit.matrix.pool import SHORTEST, LoadedPool, Pool
 
 CELLS_IN_CACHE = 2**16  # doubles that fit in a core's second-level cache
+_LEAST_DEVIATION = 1e-150  # The square of a smaller one, or of its inverse, is at the edge of what a double holds.
 
 
 @summing_kernel
@@ -81,13 +82,13 @@ class Matrix(ABC):
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """Means of Z and standard deviations, folds x features, for folds x rows of weights that each sum to 1.
 
-        A deviation that is mere rounding is exactly zero.
+        A deviation that is mere rounding, or too small to compute with, is exactly zero.
         """
         mean, deviation = np.empty((2, len(weights), self.shape[1]))
         self._fill_moments(np.ascontiguousarray(weights), mean, deviation)
         for centre, spread in zip(mean, deviation):
             rounding = 4 * np.abs(centre + self.origin) + self.shape[0] * np.abs(centre)
-            spread *= spread > np.finfo(np.float64).eps * rounding
+            spread *= spread > np.maximum(np.finfo(np.float64).eps * rounding, _LEAST_DEVIATION)
         return mean, deviation
 
     def _fill_moments(self, weights: Array, mean: Array, deviation: Array) -> None:

@@ -47,6 +47,8 @@ def _jitter(chance: float, k: int) -> float:
 def _some_cuts(cuts: Array, count: int, most: int, current: float, chance: float, out: Array) -> int:
     """Write the cuts near the current one, unless that is NaN, then at most `most` evenly spaced ones."""
     stride = (count + most - 1) // most
+    if _NEAR + most > len(out):
+        raise IndexError("There is no room for the cuts.")
     written = 0
     if stride > 1 and not math.isnan(current):
         at = 0
@@ -78,6 +80,8 @@ def _settings(shape: int, cuts: Array, counts: Array, a: int, b: int, now: Array
             own = b if side else a
             sizes = sizes[1], _some_cuts(cuts[own], counts[own], most, now[side], chance, out[2 + side])
         count = sizes[0] * sizes[1] if shape == CORNER and fresh else sizes[0] + sizes[1]
+        if count > out.shape[1]:
+            raise IndexError("There is no room for the settings.")
         for k in range(count):
             if shape != CORNER:
                 out[0, k], out[1, k] = out[2, k], 0.0
@@ -157,7 +161,7 @@ def write_candidates(
         count = _settings(shape, cuts, counts, a, b, now, (_jitter(chance, site) + 1) / 2, scratch)
         kept = min(count, _KEPT_SETTINGS) if math.isnan(now[0]) else count
         width, fits = _WIDTH[shape], scratch[2]
-        if rows + kept * width + SPARE_ROWS + 2 > len(bases):
+        if rows + kept * width + SPARE_ROWS + 2 > len(bases) or candidates + kept > len(table):
             continue
         screened = count if kept < count else 0
         for turn in range(screened + kept):  # First each setting is screened, if need be; then the best are written.

@@ -21,7 +21,7 @@ from widefit.models.records import Record
 from widefit.tuning.stacking import HeldOut, Prior, clear_bias, stack
 from widefit.tuning.workspace import Workspace
 
-_FEWEST_UNITS = 4
+_FEWEST_UNITS = 2  # one to hold out, and one to fit
 _WORTH_NAMING = 0.1
 # Members hold out rows in different ways, and some were tuned on those rows, so a small gap in loss says little.
 _PRIOR = Prior(rows=20.0, temperature=8.0)

@@ -15,8 +15,9 @@ from widefit._core.errors import ParameterError
 from widefit.models import fitting
 from widefit.models.auto.logged import Logged, is_skewed
 from widefit.models.base import Estimator
-from widefit.models.blend import blend_of, prediction_limits
+from widefit.models.blend import Blend, blend_of, prediction_limits
 from widefit.models.kernels.views import as_block
+from widefit.models.records import Record
 from widefit.models.trees.parameters import features_per_split
 from widefit.tuning.workspace import Workspace
 
@@ -115,6 +116,11 @@ def fit_member(member: Any, workspace: Workspace, seed: int) -> Any:
     return model
 
 
+def _alone(record: Record, workspace: Workspace) -> Blend:
+    """A blend of one, which takes features in any storage."""
+    return blend_of(workspace, np.ones(1), (record,))
+
+
 def _refitted(members: dict[str, Any], workspace: Workspace, cv: Any, seed: int) -> dict[str, Array]:
     """Each member's mean prediction from fits to the folds that leave a row out, or NaN if none does."""
     family = workspace.family
@@ -126,7 +132,7 @@ def _refitted(members: dict[str, Any], workspace: Workspace, cv: Any, seed: int)
         counts[test] += 1
         for name, member in members.items():
             record = fitting.record_of(fit_member(member, fold, seed), family)
-            totals[name][test] += blend_of(fold, np.ones(1), (record,)).predict(workspace.X[test])
+            totals[name][test] += _alone(record, fold).predict(workspace.X[test])
     return {name: total / np.where(counts > 0, counts, np.nan) for name, total in totals.items()}
 
 
@@ -137,7 +143,7 @@ def _own_held_out(model: Any, workspace: Workspace) -> Array | None:
     if not np.isnan(held_out := getattr(model, "held_out_", np.nan)).all():
         return np.asarray(held_out)
     record = model.record()
-    return None if record.used(workspace.X.shape[1]).any() else record.predict(workspace.X)
+    return None if record.used(workspace.X.shape[1]).any() else _alone(record, workspace).predict(workspace.X)
 
 
 def held_out_etas(members: dict[str, Any], fitted: dict[str, Any], workspace: Workspace, cv: Any, seed: int) -> Array:

@@ -1,8 +1,9 @@
 """Penalised Poisson regression, with an exposure."""
 
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from sklearn.metrics import r2_score
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
@@ -23,12 +24,19 @@ def _checked_exposure(exposure: Any, n: int) -> Array:
 
 
 class _Poisson(CountRegressor, GeneralisedNet):
+    # Where scikit-learn routes metadata, an exposure that is given goes wherever it counts.
+    __metadata_request__fit: ClassVar = {"exposure": True}
+    __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"exposure": True}
+    _had_exposure = False
+
     def _likelihood(self, workspace: Workspace, weights: Array) -> Likelihood:
         offset = workspace.cached("offset", lambda: np.zeros(len(weights)))
         return workspace.family.likelihood(workspace.y, weights)._replace(offset=offset)
 
     def _fit_counts(self, workspace: Workspace, exposure: Any) -> Array:
         """Returns each exposure over their mean. The solver sees only those, whatever the unit of exposure."""
+        self._had_exposure = exposure is not None
         exposure = _checked_exposure(exposure, len(workspace.y))
         mean = np.average(exposure, weights=workspace.weights)
         workspace.cached("offset", lambda: np.log(exposure / mean))
@@ -40,6 +48,15 @@ class _Poisson(CountRegressor, GeneralisedNet):
         """The expected count of each row at its `exposure`, or else the rate for one unit of it."""
         rates = self._prediction(X)
         return rates * _checked_exposure(exposure, len(rates))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """R² of the counts expected at each row's `exposure`, which a model that was fitted with one needs."""
+        if exposure is None and self._had_exposure:
+            raise InputError(
+                "The model was fitted with an exposure, so score needs one too: exposure=1 if y holds rates. "
+                "scikit-learn's searches pass it on after sklearn.set_config(enable_metadata_routing=True)."
+            )
+        return float(r2_score(y, self.predict(X, exposure), sample_weight=sample_weight))
 
 
 class PoissonNet(_Poisson, FamilyNet):

@@ -84,10 +84,11 @@ def bound_features(ranks: Ranks, codes: Codes, features: Array, node: Node, lane
     words = locate_rows(codes, node.rows, bounds.reading)
     leader, highest = features[0], np.float32(-1)
     for start in range(0, len(visited), WIDTH):
-        block = visited[start : start + WIDTH]
+        stop = min(start + WIDTH, len(visited))
+        block = visited[start:stop]
         read_lanes(codes, block, m, words, bounds.reading, lanes.keys)
-        if start + WIDTH < len(visited) and len(codes.data) > _CACHED_TABLE_BYTES:
-            prefetch_lanes(codes, visited[start + WIDTH : start + 2 * WIDTH], node.rows)
+        if stop < len(visited) and len(codes.data) > _CACHED_TABLE_BYTES:
+            prefetch_lanes(codes, visited[stop : min(stop + WIDTH, len(visited))], node.rows)
         if few_levels:
             bound_by_levels(ranks, node, rounding, lanes)
         elif binned:

@@ -68,6 +68,12 @@ def _push(stack: _Stack, top: int, node: int, first: int, depth: int, key: np.ui
     stack.keys[top] = key
 
 
+@helper
+def _require_room(out: Grown, nodes: int) -> None:
+    if nodes > len(out.child):
+        raise IndexError("There is no room for more nodes.")
+
+
 @kernel
 def _grow(
     ranks: Ranks,
@@ -90,6 +96,7 @@ def _grow(
             stack.rows[m] = row
             m += bag[row] > 0
             bag_weight += bag[row]
+        _require_room(out, used + 1)
         out.roots[tree], out.size[used] = used, m
         _push(stack, 0, used, 0, 0, derive(keys[tree], np.int64(0)))
         used += 1
@@ -113,6 +120,7 @@ def _grow(
             decrease = copies * split.score * total / bag_weight
             if split.score < 0 or decrease < limits.min_decrease:
                 continue
+            _require_room(out, used + 2)
             out.child[at], out.feature[at], out.decrease[at] = used, split.feature, decrease
             out.last_left[at], out.first_right[at] = rows[split.last_left], rows[split.first_right]
             left = _partition(rows, scratch.goes_left, stack.spare)
@@ -143,7 +151,7 @@ class Grower:
 
     def grow(self, responses: Array, bags: Array, keys: Array) -> Grown:
         """A tree for each key, on its row of weights in `bags`. There is one response for each tree, or one for all."""
-        capacity = min(2 * int(np.count_nonzero(bags)), len(bags) << min(self.limits.max_depth + 1, 32))
+        capacity = min(2 * int(np.count_nonzero(bags)) + len(bags), len(bags) << min(self.limits.max_depth + 1, 32))
         roots, value = np.empty(len(bags), np.int64), np.empty((capacity, max(responses.shape[1], self.outputs)))
         child, feature, last_left, first_right, size = np.zeros((5, capacity), np.uint32)
         out = Grown(roots, child, feature, last_left, first_right, size, value, np.zeros(capacity))

@@ -97,6 +97,8 @@ def _start_detours(trees: Trees, X: Cells, key: np.uint64, k: int, m: int, leaf:
     while at.parent[node] != node:
         depth += 1
         at.path[depth] = node = at.parent[node]
+    if count + depth > len(at.detours):
+        raise IndexError("There is no room for more detours.")
     for level in range(depth, 0, -1):
         node = at.path[np.uint64(level)]
         feature = trees.feature[node]

@@ -22,6 +22,8 @@ def _record(batch: Batch, rows: Array, column_of: Array, coordinates: Array, cou
             if batch.beta[0, t, k] != 0:
                 j = batch.coordinates[k]
                 if column_of[j] < 0:
+                    if count == min(len(coordinates), table.shape[2]):
+                        raise IndexError("There is no room for more coordinates.")
                     column_of[j] = count
                     coordinates[count] = j
                     count += 1

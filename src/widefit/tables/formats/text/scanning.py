@@ -40,6 +40,8 @@ class Strings(NamedTuple):
 def _set_aside(strings: Strings, place: int, data: Array, start: int, stop: int, mark: int) -> None:
     k = strings.filled[0]
     offset = np.uint64(strings.offsets[k])
+    if k == len(strings.places) or offset + stop - start > len(strings.characters):
+        raise IndexError("There is no room for more strings.")
     for i in range(stop - start):
         character = data[start + np.uint64(i)]
         strings.characters[offset + np.uint64(i)] = _POINT if character == mark else character
@@ -110,6 +112,10 @@ def scan(data: Array, separator: int, mark: int, verbatim: Array, numbers: Array
     The block ends with a newline. `mark` is the decimal mark. `verbatim` has a flag for each column, whose cells all go
     to `text`. Elsewhere NA, the commonest word, is not kept.
     """
+    if len(data) and data[len(data) - 1] != _NEWLINE:  # Nothing else stops the loops below.
+        raise IndexError("The block does not end with a newline.")
+    if len(numbers) < len(data):  # A cell takes at least a byte.
+        raise IndexError("There is no room for the numbers.")
     at, place = np.uint64(0), 0
     padding = _SPACE if separator != _SPACE else -1
     while at < np.uint64(len(data)):

@@ -65,7 +65,7 @@ class Generalised(Problem):
         return coordinates, np.concatenate([self._family.null(self._y, fold.weights), np.zeros(len(features))])
 
     def _capacity(self, fold: Fold) -> int:
-        """Of the factor, at first. The lasso has no more coordinates than rows. With many more, a diagonal is quicker."""
+        """The factor's at first. The lasso has no more coordinates than rows. With many more, a diagonal is quicker."""
         (n, p), outputs = fold.design.matrix.shape, self._family.outputs
         return min(outputs * (p + 1), (4 if self.mix.l2 else 1) * outputs * n + 64, LARGEST_FACTOR)
 

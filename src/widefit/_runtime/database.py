@@ -37,10 +37,10 @@ def _prepare(connection: sqlite3.Connection, path: Path | None, form: Format) ->
 
 def _connect(path: Path | None, form: Format, private: bool) -> sqlite3.Connection:
     """A private connection needs neither locks nor shared memory. The claim on the folder keeps other runs out."""
-    address = (
-        f"{path.absolute().as_uri()}{'?vfs=unix-none' if private and not path.drive else ''}" if path else ":memory:"
-    )
-    connection = sqlite3.connect(address, isolation_level=None, uri=True)
+    # A URI serves only to choose the Unix driver. SQLite refuses that of a Windows network path, which names a host.
+    as_uri = bool(path and private and not path.drive)
+    address = f"{path.absolute().as_uri()}?vfs=unix-none" if path and as_uri else path or ":memory:"
+    connection = sqlite3.connect(address, isolation_level=None, uri=as_uri)
     try:
         if private:
             connection.execute("PRAGMA locking_mode = EXCLUSIVE")

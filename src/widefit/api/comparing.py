@@ -16,7 +16,7 @@ from widefit._runtime.files import write_csv
 from widefit._runtime.fits import open_fits
 from widefit._runtime.folder import Folder, claimed
 from widefit._runtime.workers import Workers
-from widefit.api.arguments import listed, parameters_by_method
+from widefit.api.arguments import file_reading, listed, parameters_by_method
 from widefit.comparison import collecting
 from widefit.comparison.findings import find, named_sets
 from widefit.comparison.model_file import load_model
@@ -26,7 +26,7 @@ from widefit.comparison.run import checked_fdr, running_comparison
 from widefit.comparison.settings import Settings
 from widefit.comparison.targets.survival import checked_times
 from widefit.models.records import can_be_saved
-from widefit.tables import Dataset, Reading, Roles, datasets_from_files, datasets_from_python
+from widefit.tables import Dataset, Roles, datasets_from_files, datasets_from_python
 
 _STORE, _MODEL = "compare.sqlite", "model.npz"
 _OUTPUTS = [*(f"{name}.csv" for name in Comparison.TABLES), _MODEL, "report.html"]
@@ -122,6 +122,8 @@ def compare(
     missing: Sequence[str] = (),
     where: Any = None,
     layer: str | None = None,
+    long: str | Sequence[str] = (),
+    fill: float | None = None,
     annotation: str | Path | None = None,
     methods: Any = None,
     set: Any = None,
@@ -178,6 +180,10 @@ def compare(
         Keeps the rows that match, as in "site=north", "site!=north" or {"site": ["north", "east"]}.
     layer : str, optional
         The matrix to use if X is an AnnData, whose `obs` has the named columns.
+    long : list of str, optional
+        The columns of the sample, the feature and the value, if X has a row for each value.
+    fill : float, optional
+        The number that a gap among the features stands for, such as 0 in counts. By default gaps are missing.
     annotation : str or Path, optional
         A table of symbols and the like, joined to the discoveries and associations by feature.
     methods : list or dict, optional
@@ -224,7 +230,7 @@ def compare(
     data, held_out = datasets_from_python(
         X, y, test=test, family=family, positive=positive, categories=listed(categories), missing=listed(missing),
         where=where, covariates=covariates, groups=groups, fold_labels=fold_labels, event=event, exposure=exposure,
-        sample_weight=sample_weight, layer=layer, annotation=annotation,
+        sample_weight=sample_weight, layer=layer, annotation=annotation, long=listed(long), fill=fill,
     )  # fmt: skip
     with _claiming(out, [annotation]) as folder:
         return _compare(data, held_out, settings, folder, jobs, scheduler, verbose)
@@ -238,17 +244,19 @@ def compare_file(
     transpose: bool = False,
     id_column: str | None = None,
     sheet: str | None = None,
-    samples: str | Path | None = None,
+    samples: str | Path | Sequence[str | Path] | None = None,
     samples_sheet: str | None = None,
     by_position: bool = False,
     encoding: str | None = None,
     layer: str | None = None,
+    long: str | Sequence[str] = (),
+    fill: float | None = None,
     missing: Sequence[str] = (),
     categories: Sequence[str] = (),
     where: Any = None,
     annotation: str | Path | None = None,
     drop: Sequence[str] = (),
-    features: str | None = None,
+    features: str | Sequence[str] | None = None,
     family: str | None = None,
     positive: str | None = None,
     event: str | None = None,
@@ -277,8 +285,8 @@ def compare_file(
         The column of sample IDs, if it is not found.
     sheet, samples_sheet : str, optional
         The sheets of workbooks; by default the largest.
-    samples : str or Path, optional
-        A second table, joined by ID. Only the columns that are named are used.
+    samples : str, Path or list, optional
+        Further tables, joined by ID. Only the columns that are named are used.
     by_position : bool, default False
         Pair the rows of `samples` with the samples in order, when neither file has IDs.
     encoding : str, optional
@@ -288,15 +296,17 @@ def compare_file(
     annotation : str or Path, optional
         A table of symbols and the like, joined to the discoveries and associations by feature.
     drop : list of str
-        Columns that are not features.
-    features : str, optional
-        "FIRST:LAST": only these columns and those between are features.
+        Columns that are not features, or patterns such as "diagnostics_*".
+    features : str or list of str, optional
+        The only features: ranges "FIRST:LAST", names or patterns.
     fold_column : str, optional
         The column with your own folds.
     test : str or Path, optional
         An external test set, laid out like `data`.
-    missing, categories, where, family, positive, event, exposure, covariates, groups, jobs, scheduler, out, verbose
+    long, fill, missing, categories, where, family, positive, event, exposure, covariates, groups
         As for `compare`, with columns given by name.
+    jobs, scheduler, out, verbose
+        As for `compare`.
     **options
         `compare`'s options from `methods` to `times`.
 
@@ -305,16 +315,17 @@ def compare_file(
     Comparison
     """
     settings = _settings(exposure, layer=layer, **options)
-    samples, test, annotation = (None if path is None else Path(path) for path in (samples, test, annotation))
-    reading = Reading(
-        transpose, id_column, sheet, samples, samples_sheet, encoding, layer, tuple(listed(missing)), where, by_position
-    )
+    test, annotation = (None if path is None else Path(path) for path in (test, annotation))
+    reading = file_reading(
+        transpose=transpose, id_column=id_column, sheet=sheet, samples=samples, samples_sheet=samples_sheet,
+        by_position=by_position, encoding=encoding, layer=layer, missing=missing, where=where, long=long, fill=fill,
+    )  # fmt: skip
     roles = Roles(
         target, listed(covariates), groups, fold_column, listed(drop), features, family, positive, event, exposure,
         listed(categories),
     )  # fmt: skip
     training, held_out = datasets_from_files(Path(data), reading, roles, test, annotation)
-    with _claiming(out, [data, samples, test, annotation]) as folder:
+    with _claiming(out, [data, *reading.sample_files, test, annotation]) as folder:
         return _compare(training, held_out, settings, folder, jobs, scheduler, verbose)
 
 
@@ -337,7 +348,10 @@ def redraw_comparison(out: str | Path) -> Comparison:
     with claimed(path, "compare") as folder, open_fits(path / _STORE) as store:
         outcome = collecting.get(store, collecting.OUTCOME)
         if outcome is None:
-            raise InputError(f"The comparison in {path} did not finish. Run the same command again, and it resumes.")
+            raise InputError(
+                f"The comparison in {path} did not finish, or its result in {_STORE} is damaged. "
+                "Run the same command again, and it resumes."
+            )
         result = Comparison(outcome, partial(load_model, path / _MODEL))
         with folder.publishing() as drafts:
             if (path / _MODEL).is_file():

@@ -1,9 +1,15 @@
-"""Getting every piece of a comparison: from the store if it is there, and else from the workers."""
+"""Getting every piece of a comparison: from the store if it is there, and else from the workers.
+
+The store holds no rows of the table. A kernel method's record keeps their numbers, and gets the rows back on resuming.
+"""
 
 import hashlib
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, NamedTuple
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -15,7 +21,8 @@ from widefit.comparison.contenders import Contender
 from widefit.comparison.outer_splits import Outer
 from widefit.comparison.problem import Problem
 from widefit.comparison.tasks import WHOLE, Piece, Task, run_task
-from widefit.models.records import can_be_saved, flatten, rebuild
+from widefit.comparison.training import train_on
+from widefit.models.records import can_be_saved, flatten, rebuild, with_parts_changed
 
 OUTCOME = "outcome"
 _CELLS_WORTH_KEEPING = 2**20
@@ -29,8 +36,11 @@ def put(store: Fits, key: str, value: Any) -> None:
 
 
 def get(store: Fits, key: str) -> Any:
-    found = store.get(key)
-    return found and rebuild(json.loads(found[0]), found[1])
+    """None if it is absent or damaged, and so has to be computed again."""
+    with suppress(ValueError, LookupError, TypeError, BadZipFile):
+        found = store.get(key)
+        return found and rebuild(json.loads(found[0]), found[1])
+    return None
 
 
 class Work(NamedTuple):
@@ -99,7 +109,12 @@ class Collector:
                 store.keep_only([OUTCOME])
                 put(store, _DATA, self._key.data)
             wanted = (piece for task in work.tasks() for piece in _pieces_of(task))
-            self.pieces = {piece: found[0] for piece in wanted if (found := get(store, self._key(piece)))}
+            table = cache(lambda: train_on(work.problem, np.arange(len(work.problem.y))).workspace.X)
+            self.pieces = {
+                piece: with_parts_changed(found[0], lambda part: part.with_rows(table()))
+                for piece in wanted
+                if (found := get(store, self._key(piece)))
+            }
         self._tasks = [left for task in work.tasks() if (left := _left_to_do(task, self.pieces))]
 
     @property
@@ -120,7 +135,8 @@ class Collector:
                 self.pieces |= done
                 for piece, value in done.items() if self._store is not None else ():
                     if piece.kind != "estimator" and can_be_saved(value):
-                        put(self._store, self._key(piece), [value])  # type: ignore[arg-type]
+                        stored = with_parts_changed(value, lambda part: part.without_rows())
+                        put(self._store, self._key(piece), [stored])  # type: ignore[arg-type]
                 first = next(iter(done))
                 fitting = first.kind != "findings"
                 advance(FITTING if fitting else DISCOVERING, weights[first.number, fitting])

@@ -16,6 +16,7 @@ from widefit.tables.encoding import Encoder, dense
 from widefit.tables.preprocessing import numbers_in, wavelengths
 
 _SPECTRA_SHOWN = 30
+_SPECTRA_AVERAGED = 3  # in each line, so that the store holds no sample's spectrum
 _ROWS_SURVEYED = 200
 _PAIRS_SURVEYED = 2000
 _MOST_ROWS_FOR_VIP = 2000  # PLS has long settled by then.
@@ -34,6 +35,7 @@ class Spectra(NamedTuple):
     values: Array  # rows x features, as modelled
     vip: Array | None
     components: int
+    averaged: int = 1  # Each line is the mean of so many samples: the one in `rows`, and its neighbours by target.
 
 
 @saved("exhibits")
@@ -91,13 +93,14 @@ def _spectra(problem: Problem, encoder: Encoder, X: Any, standardize: bool) -> S
     if smoothness < (_SMOOTH if measured else _VERY_SMOOTH):
         return None
     by_target = np.argsort(problem.y.reshape(len(problem.y), -1)[:, 0], kind="stable")
-    rows = by_target[np.unique(np.linspace(0, len(by_target) - 1, _SPECTRA_SHOWN).round().astype(int))]
+    runs = np.array_split(by_target, min(_SPECTRA_SHOWN, len(by_target) // _SPECTRA_AVERAGED))
+    rows = np.array([run[len(run) // 2] for run in runs])
+    neighbours = [run[len(run) // 2 - 1 :][:_SPECTRA_AVERAGED] for run in runs]
     features = encoder.source[columns]
     vip, components = _vip(problem, standardize)
-    values = dense(X[rows][:, columns]).astype(np.float32)
-    return Spectra(
-        features, numbers[columns], measured, rows, values, None if vip is None else vip[features], components
-    )
+    values = np.array([dense(X[some][:, columns]).mean(axis=0) for some in neighbours], np.float32)
+    vip = None if vip is None else vip[features]
+    return Spectra(features, numbers[columns], measured, rows, values, vip, components, _SPECTRA_AVERAGED)
 
 
 def make_exhibits(problem: Problem, encoder: Encoder, X: Any, leading: Array, standardize: bool) -> Exhibits:

@@ -3,6 +3,8 @@
 A record is a NamedTuple. Each field is an array, a plain value, a family, a record, or a tuple of those.
 `@saved("kind")` gives it the name that model.npz knows it by, so that name, the fields and their meaning are part of
 the file format.
+
+A record that needs training rows sets `holds_rows`, and has `without_rows()` and its inverse `with_rows(X)`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
@@ -49,6 +51,15 @@ def parts_of(value: Any) -> Iterator[Any]:
         yield value
     for part in inner.values() if inner is not None else value if isinstance(value, tuple) else ():
         yield from parts_of(part)
+
+
+def with_parts_changed(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A copy in which `change` has been applied to each record that holds training rows."""
+    if getattr(value, "holds_rows", False):
+        return change(value)
+    if (inner := _fields(value)) is not None:
+        return type(value)(**{name: with_parts_changed(part, change) for name, part in inner.items()})
+    return tuple(with_parts_changed(part, change) for part in value) if isinstance(value, tuple) else value
 
 
 def can_be_saved(value: Any) -> bool:

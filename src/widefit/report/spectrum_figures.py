@@ -66,7 +66,9 @@ def _draw_spectra(ax: Axes, outcome: Outcome) -> None:
         draw_line(ax, spectra.axis, values, color=shade, linewidth=0.6)
     key(ax, [Line2D([], [], color=shade) for shade in meanings.values()], meanings, "upper left")
     steps = ", ".join(outcome.settings["preprocess"])
-    label_spectrum(ax, outcome, f"Spectra after {steps}" if steps else "Spectra", "value")
+    title = f"Spectra after {steps}" if steps else "Spectra"
+    title += f", each the mean of {spectra.averaged} samples of like target" if spectra.averaged > 1 else ""
+    label_spectrum(ax, outcome, title, "value")
 
 
 def linear_method(outcome: Outcome) -> str | None:

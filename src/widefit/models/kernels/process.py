@@ -1,12 +1,13 @@
 """Kernels of inner products and distances, and fitted Gaussian processes as a record."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from widefit._core.arrays import Array
-from widefit.models.kernels.views import View, evenly, spans
+from widefit.models.kernels.views import View, evenly, quantiles, spans, take_rows
 from widefit.models.records import saved
 
 # Each kernel but the linear one is of the Matérn family: its order, and its length in typical distances between rows.
@@ -105,6 +106,19 @@ class Process(NamedTuple):
 
     rows: Any
     terms: tuple[Term, ...]
+    sample: Array | None = None  # the numbers of those rows
+
+    def without_rows(self) -> Process:
+        """Quantiles go too, since they are a good part of a short column's values."""
+        return self._with(None, lambda view: view.knots[:0])
+
+    def with_rows(self, X: Any) -> Process:
+        rows = take_rows(X, np.asarray(self.sample))
+        return self._with(stored(rows), lambda _: quantiles(rows))
+
+    def _with(self, rows: Any, knots: Callable[[View], Array]) -> Process:
+        views = (t.view._replace(knots=knots(t.view)) if t.view.transform == "ranks" else t.view for t in self.terms)
+        return Process(rows, tuple(term._replace(view=view) for term, view in zip(self.terms, views)), self.sample)
 
     def _training(self) -> Any:
         if isinstance(self.rows, SparseRows):

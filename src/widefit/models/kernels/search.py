@@ -88,7 +88,7 @@ class Found(NamedTuple):
             own = [k for k, fit in enumerate(self.fits) if fit.candidate.recipe == recipe]
             first = self.fits[own[0]]
             terms.append(Term(first.view, first.norms, self.weights[own], tuple(self.fits[k].mean for k in own)))
-        return Process(stored(take_rows(X, self.rows)), tuple(terms))
+        return Process(stored(take_rows(X, self.rows)), tuple(terms), self.rows)
 
 
 def _sample(workspace: Workspace, size: int, seed: int) -> Array:

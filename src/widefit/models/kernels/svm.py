@@ -12,6 +12,7 @@ from widefit._core.checks import real_number
 from widefit._core.errors import ParameterError
 from widefit.models.base import TuningCurve
 from widefit.models.calibration import as_counts
+from widefit.models.kernels.views import as_block
 from widefit.models.records import saved
 from widefit.models.scoring import Scaled, ScoringClassifier, ScoringModel, ScoringRegressor
 from widefit.tuning.workspace import Workspace
@@ -29,6 +30,13 @@ class Radial(NamedTuple):
     heights: Array
     gamma: Array
     intercept: Array
+    sample: Array | None = None  # the numbers of the rows at the centres
+
+    def without_rows(self) -> Radial:
+        return self._replace(centres=self.centres[:0])
+
+    def with_rows(self, X: Any) -> Radial:
+        return self._replace(centres=(as_block(X[self.sample]) - self.mean) * self.inverse_scale)
 
     def predict(self, X: Array) -> Array:
         distances = _squared_distances((X - self.mean) * self.inverse_scale, self.centres)
@@ -102,14 +110,16 @@ class _SupportVectors(ScoringModel):
         kernel = np.exp(-gamma * _squared_distances(whole.rows, whole.rows))[:, workspace.weights > 0]
         solution = solve(kernel, workspace.weights, C, _TOLERANCE)
         used = solution[:-1].any(axis=1)
-        centres = whole.rows[np.flatnonzero(workspace.weights)[used]]
+        sample = np.flatnonzero(workspace.weights)[used]
+        centres = whole.rows[sample]
         squares = np.zeros(len(whole.scale))
         for heights in solution[:-1][used].T:
             bumps = kernel[:, used] * heights / np.abs(solution[:-1]).max()
             squares += workspace.weights @ (bumps @ centres - bumps.sum(axis=1)[:, None] * whole.rows) ** 2
         self.feature_importances_ = shares(np.sqrt(squares) * whole.scale * whole.deviation)
         solution = solution[:, 0] if targets.shape[1] == 1 else solution
-        radial = Radial(whole.mean, whole.scale, centres, solution[:-1][used], np.array(gamma), np.array(solution[-1]))
+        heights, intercept = solution[:-1][used], np.array(solution[-1])
+        radial = Radial(whole.mean, whole.scale, centres, heights, np.array(gamma), intercept, sample)
         self._keep(workspace, (radial,), scores, rows)
 
     def chosen(self) -> dict[str, Any]:

@@ -55,13 +55,19 @@ def evenly(length: int, most: int) -> Array:
 def _count_below(block: Array, knots: Array, ranks: Array) -> None:
     """A knot that equals the value counts half as much as one below it, which gives ties their middle rank."""
     for start in range(0, block.shape[1], 128):
+        stop = min(start + 128, block.shape[1])
         for i in range(block.shape[0]):
-            values = block[i, start : start + 128]
-            counts = ranks[i, start : start + 128]
+            values = block[i, start:stop]
+            counts = ranks[i, start:stop]
             for k in range(len(knots)):
-                knot = knots[k, start : start + 128]
+                knot = knots[k, start:stop]
                 for j in range(len(values)):
                     counts[j] += (1.0 if values[j] > knot[j] else 0.0) + (1.0 if values[j] >= knot[j] else 0.0)
+
+
+def quantiles(X: Any) -> Array:
+    places = (np.arange(_KNOTS) * 2 + 1) * X.shape[0] // (2 * _KNOTS)
+    return np.hstack([np.sort(as_block(X[:, span]).T, axis=1)[:, places].T for span in spans(X.shape[1], X.shape[0])])
 
 
 def _spectrum(transform: str, block: Array) -> Array:
@@ -145,7 +151,7 @@ class Recipe(NamedTuple):
         for span in view.runs(n):
             block = as_block(X[:, span])
             if self.transform == "ranks":
-                view.knots[:, span] = np.sort(block.T, axis=1)[:, (np.arange(_KNOTS) * 2 + 1) * n // (2 * _KNOTS)].T
+                view.knots[:, span] = quantiles(block)
             block = _transformed(self.transform, block, view.knots[:, span])
             view.centre[span] = block.mean(axis=0)
             block = block - view.centre[span]

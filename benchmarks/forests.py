@@ -91,7 +91,9 @@ def ranger(family, X, y, X_test, trees, features):
 
 def error(family, y, prediction):
     scores = family.metrics(y, prediction, np.ones(len(y)), np.zeros(len(y), dtype=int))
-    return 1 - scores["c_index"] if "c_index" in scores else scores.get("brier") or scores["rmse"] ** 2
+    if "brier" in scores:  # Summed over the classes, as the peers' is.
+        return scores["brier"] * (2 if family.outputs == 1 else 1)
+    return 1 - scores["c_index"] if "c_index" in scores else scores["rmse"] ** 2
 
 
 def verdict(ratio, least):

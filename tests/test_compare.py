@@ -1,3 +1,4 @@
+from collections import defaultdict
 from itertools import product
 from pathlib import Path
 from types import SimpleNamespace
@@ -236,12 +237,19 @@ def test_the_paired_test_agrees_with_flipping_every_sign(rng):
     assert sign_flip_test(differences) == pytest.approx(exact, rel=0.5)
 
 
-def test_a_lead_that_could_be_chance_is_called_unproven():
-    rng = np.random.default_rng(1)
-    X = rng.standard_normal((20, 2))
-    result = compare(X, X[:, 0] + rng.standard_normal(20), "ridge")
-    assert result.scores.mse[1] < 0.9 * result.scores.mse[0]
-    assert "unproven" in result.verdict
+def test_a_weak_signal_gets_the_verdict_that_its_evidence_earns(rng):
+    evidence = defaultdict(list)
+    for _ in range(30):
+        X = rng.standard_normal((20, 2))
+        result = compare(X, X[:, 0] + rng.standard_normal(20), "ridge", discoveries=False)
+        (words,) = (
+            words for words in ("It beats", "signal is real", "unproven", "no better") if words in result.verdict
+        )
+        evidence[words].append(1 - result.scores.mse[1] / result.scores.mse[0])
+        assert (words == "unproven") == ("More samples would tell" in result.verdict)
+        assert words != "It beats" or result.paired.p_value[0] < 0.05
+    assert min(evidence["unproven"] + evidence["signal is real"]) > 0
+    assert np.mean(evidence["signal is real"]) > np.mean(evidence["unproven"]) > np.mean(evidence["no better"])
 
 
 def test_the_interval_of_a_long_tailed_loss_covers(rng):

@@ -15,7 +15,9 @@ time, event = np.array(stored["cox"].split(), float).reshape(2, -1)
 risk = np.round(np.array(stored["X"].split(), float)[: len(time)] / 3, 1)  # Some risks are tied too.
 times = np.linspace(*np.quantile(time, [0.1, 0.9]), 50)
 curves = np.array([curve(times) for curve in BreslowEstimator().fit(risk, event > 0, time).get_survival_function(risk)])
-y = Surv.from_arrays(event > 0, time)
+# It weights an event by the chance of being uncensored after its time, and not just before. The two are the same once
+# each event is moved a hair ahead of the censorings that it is tied with.
+y = Surv.from_arrays(event > 0, time - 1e-9 * event)
 print("risk", *risk)
 print("c_index", concordance_index_censored(event > 0, time, risk)[0])
 print("integrated_brier", integrated_brier_score(y, y, curves, times))

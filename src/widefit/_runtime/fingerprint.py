@@ -16,7 +16,7 @@ from scipy.sparse import issparse
 from widefit._runtime.usercode import digest, local_sources
 
 # Raise this when a change to a built-in method alters its results. tests/test_versions.py fails until then.
-ALGORITHM_VERSION = 2
+ALGORITHM_VERSION = 3
 
 _origins_seen: ContextVar[dict[str, str] | None] = ContextVar("origins", default=None)
 _as_imported: dict[str, tuple[list[Any], list[str], str]] = {}

@@ -132,6 +132,18 @@ def censoring_alerts(data: Dataset) -> list[str]:
     return [f"{listing(status)} may say whether each time is censored. {cure}"] if status else []
 
 
+def lone_class_alerts(data: Dataset, groups: Array | None) -> list[str]:
+    if groups is None or not isinstance(data.family, Classes):
+        return []
+    spread = pd.Series(groups).groupby(data.y).nunique()
+    lone = [data.family.labels[k] for k in spread.index[spread == 1]]
+    text = (
+        f"Classes that occur in one group only: {listing(lone)}. No method can learn them while that group is held "
+        "out, or tell them from the group itself."
+    )
+    return [text] if lone else []
+
+
 def overlap_alerts(data: Dataset, test: Dataset, training_rows: Array, test_rows: Array) -> list[str]:
     """The rows are some of the columns of each set."""
     seen = {row.tobytes() for row in training_rows}

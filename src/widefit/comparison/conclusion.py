@@ -98,6 +98,7 @@ def _used_settings(settings: Settings, work: Work, data: Dataset, external: bool
         and not hasattr(settings.folds, "__len__")
         and not hasattr(settings.folds, "split"),
         "external": external,
+        "tests_skill": True,  # Outcomes of release 0.2 lack it.
         "rows": len(data.y),
         "groups": None if work.problem.groups is None else int(work.problem.groups.max() + 1),
         "covariates": data.schema.names[data.schema.is_covariate].tolist(),
@@ -128,9 +129,8 @@ def conclude(
         words = words._replace(panel=verdict.panel_in_words(panel, best))
     if findings is not None:
         associated = int((findings.associations.q_value < settings.fdr).sum())
-        signal = words.skill == "shown" or (findings.spread_thin and associated > 0)
         sets = named_sets(findings.sets, problem.feature_names)
-        words = words._replace(features=verdict.features_in_words(sets, settings.fdr, signal, associated))
+        words = words._replace(features=verdict.features_in_words(sets, settings.fdr, words.skill, associated))
 
     X = predictor.encoder.transform(problem.values, problem.schema)
     gains = {label: 1 - validated.mean(label) / (validated.mean(baseline) or 1.0) for label in methods}
@@ -159,7 +159,7 @@ def conclude(
             judged = on_test_set(test, {"mean": scorer.predictions["mean"], key: predicted}, calibrator)
         words = words._replace(saved=verdict.saved_in_words(judged, key, label, test is not None))
     domain, distances = fit_domain(X, importance, problem.groups)
-    output = target_of(data.family).output(calibrator.held_out, calibrator.predictions[key])
+    output = target_of(data.family).output(calibrator.held_out, calibrator.predictions[key], settings.times)
     model = Model(
         label,
         data.target,

@@ -9,7 +9,6 @@ from widefit._core.arrays import Array
 from widefit._core.checks import group_codes
 from widefit.comparison.outer_splits import Outer
 from widefit.comparison.scores import Scorer
-from widefit.comparison.targets import target_of
 from widefit.comparison.targets.base import HeldOut
 from widefit.tables import Dataset
 
@@ -42,11 +41,12 @@ def on_test_set(test: Dataset, predictions: dict[str, Array], validated: Scorer)
 
 def prediction_table(scorer: Scorer, ids: Array, folds: Sequence[object], times: Array | None) -> pd.DataFrame:
     """`folds` names each part."""
-    held_out, target = scorer.held_out, target_of(scorer.family)
+    held_out = scorer.held_out
     where = {"repeat": held_out.repeats, "fold": pd.Series(folds).to_numpy()[held_out.parts]}
     tables = [
         pd.DataFrame(
-            {"id": ids[held_out.rows], "method": label, **where, **target.columns(held_out, prediction, times)}
+            {"id": ids[held_out.rows], "method": label, **where}
+            | scorer.targets[label].columns(held_out, prediction, times)
         )
         for label, prediction in scorer.predictions.items()
     ]

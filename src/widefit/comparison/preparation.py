@@ -10,7 +10,7 @@ from widefit._core.arrays import Array
 from widefit._core.checks import group_codes, whole_number
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
-from widefit.comparison.alerts import censoring_alerts, column_alerts, overlap_alerts
+from widefit.comparison.alerts import censoring_alerts, column_alerts, lone_class_alerts, overlap_alerts
 from widefit.comparison.problem import Problem
 from widefit.comparison.replicates import near_duplicates
 from widefit.comparison.settings import Settings
@@ -119,6 +119,7 @@ def prepare(data: Dataset, test: Dataset | None, settings: Settings, inspect_col
     alerts += censoring_alerts(data)
     measurements = some_columns(raw if numeric.all() else raw[:, numeric], most)
     groups = _with_replicates_together(data, measurements, settings.folds, alerts, notes)
+    alerts += lone_class_alerts(data, groups)
     if test is not None:
         alerts += overlap_alerts(data, test, *(some_columns(rows.values, most) for rows in (data, test)))
     return Prepared(_without_group_labels(problem._replace(groups=groups), notes), alerts, notes)

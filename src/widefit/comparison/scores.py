@@ -12,6 +12,7 @@ from widefit._core.arrays import Array
 from widefit.comparison.targets import target_of
 from widefit.comparison.targets.base import HeldOut
 from widefit.families import Family
+from widefit.tuning.stacking import as_independent_rows
 
 # Cross-validated losses of different rows are correlated, since each row trains the fits that predict the others. That
 # multiplies the variance of their mean by 1 for a stable method and by up to 2 for an unstable one.
@@ -61,8 +62,12 @@ class Scorer:
         self._overlap = overlap
         self._inflation = _DEPENDENCE if overlap else 1.0
         self._shares = held_out.weights / held_out.weights.sum()
-        self._units = np.unique(held_out.units, return_inverse=True)[1]
+        self.units = np.unique(held_out.units, return_inverse=True)[1]
         self._repeats = [np.flatnonzero(held_out.repeats == repeat) for repeat in np.unique(held_out.repeats)]
+        self.targets = {
+            label: target_of(family, (validated.held_out, validated.predictions[label]) if validated else None)
+            for label in predictions
+        }
         self.losses = {label: self._losses(prediction) for label, prediction in predictions.items()}
 
     def _losses(self, prediction: Array) -> Array:
@@ -70,6 +75,22 @@ class Scorer:
         for rows in self._repeats:
             losses[rows] = self.family.losses(self.held_out.y[rows], prediction[rows], self.held_out.weights[rows])
         return losses
+
+    @property
+    def is_cross_validated(self) -> bool:
+        return self._overlap > 0
+
+    @property
+    def has_groups(self) -> bool:
+        return bool(self.units.max() + 1 < len(np.unique(self.held_out.rows)))
+
+    def residuals(self, label: str) -> Array:
+        """Rows x outputs of the derivative of each row's log-likelihood by its linear predictor."""
+        held_out, eta = self.held_out, self.family.link(self.predictions[label])
+        slopes = np.empty(eta.shape)
+        for rows in self._repeats:
+            slopes[rows] = self.family.quadratic(held_out.y[rows], eta[rows], held_out.weights[rows])[0]
+        return slopes / np.where(held_out.weights > 0, held_out.weights, 1.0)[:, None]
 
     def mean(self, label: str) -> float:
         return float(self._shares @ self.losses[label])
@@ -82,7 +103,7 @@ class Scorer:
 
     @cached_property
     def _blocks(self) -> Array:
-        return self.held_out.parts if self._overlap and self.held_out.parts.any() else self._units
+        return self.held_out.parts if self._overlap and self.held_out.parts.any() else self.units
 
     def standard_error(self, label: str) -> float:
         """Over folds, with Nadeau and Bengio's correction for their shared training rows; on a test set, over units."""
@@ -95,7 +116,7 @@ class Scorer:
             rows = rows if kept is None else rows[kept[rows]]
             if len(rows):
                 prediction, baseline = (self.predictions[name][rows] for name in (label, "mean"))
-                found.append(target_of(self.family).metrics(self.held_out.take(rows), prediction, baseline))
+                found.append(self.targets[label].metrics(self.held_out.take(rows), prediction, baseline))
         means = pd.DataFrame(found).mean().to_dict()
         if "rmse" in means:
             means["rmse"] = float(np.sqrt(np.mean([metrics["rmse"] ** 2 for metrics in found])))
@@ -112,12 +133,13 @@ class Scorer:
             table.loc[table.method == "mean", "correlation"] = np.nan
         return table
 
-    def difference(self, one: str, other: str) -> tuple[float, float, float]:
-        """One's mean loss less the other's, its standard error, and the p-value. Rows or groups are the units."""
+    def difference(self, one: str, other: str, *, by_row: bool = False) -> tuple[float, float, float]:
+        """One's mean loss less the other's, its standard error, and the p-value. Any groups are the units."""
+        units = self.held_out.rows if by_row else self.units
         differences = self.losses[one] - self.losses[other]
         differences[np.abs(differences) <= 1e-9 * np.abs(self.losses[one])] = 0
-        by_unit = np.bincount(self._units, self._shares * differences)
-        se = self._spread(differences, self._units) * np.sqrt(self._inflation)
+        by_unit = np.bincount(units, self._shares * differences)
+        se = self._spread(differences, units) * np.sqrt(self._inflation)
         return float(by_unit.sum()), se, sign_flip_test(by_unit, self._inflation)
 
     @cached_property
@@ -132,7 +154,7 @@ class Scorer:
 
     def _by_block(self, label: str) -> tuple[Array, Array]:
         """The shares of the units, or of blocks of them if they are many, and their mean losses."""
-        blocks = self._units % _MOST_RESAMPLED
+        blocks = self.units % _MOST_RESAMPLED
         sizes = np.bincount(blocks, self._shares)
         return sizes, np.bincount(blocks, self._shares * self.losses[label]) / np.where(sizes > 0, sizes, np.inf)
 
@@ -160,14 +182,22 @@ class Scorer:
         widening = np.sqrt(self._inflation)
         return mean * (max(low, 0) / mean) ** widening, mean + (high - mean) * widening
 
+    @cached_property
+    def _independent_rows(self) -> float:
+        """From the number of groups, if their rows share a target, to the number of rows."""
+        first = self._repeats[0]
+        rows = self.held_out.take(first)
+        worth = as_independent_rows(self.family.scores(rows.y, rows.weights), rows.weights, self.units[first]).sum()
+        return float(max(worth, self.units.max() + 1))
+
     def _metric_interval(self, label: str, name: str) -> tuple[float, float]:
         """For a score between 0 and 1: a jackknife over parts of the units, on the logit scale."""
-        count = min(_JACKKNIFE_PARTS, int(self._units.max()) + 1)
-        parts = np.random.default_rng(0).permutation(self._units.max() + 1)[self._units] % count
+        count = min(_JACKKNIFE_PARTS, int(self.units.max()) + 1)
+        parts = np.random.default_rng(0).permutation(self.units.max() + 1)[self.units] % count
         estimate = self.scores.set_index("method")[name][label]
         left_out = pd.Series([self._metrics(label, parts != part)[name] for part in range(count)])
         se = np.sqrt(self._inflation * (count - 1)) * left_out.std(ddof=0)
-        edge = 1 / (2 * (self._units.max() + 1))
+        edge = 1 / (2 * self._independent_rows)
         if not edge < estimate < 1 - edge:  # With no miss at all, the rule of three bounds their rate.
             return (max(0.0, 1 - 6 * edge), 1.0) if estimate > 0.5 else (0.0, min(1.0, 6 * edge))
         half = stdtrit(max(count - 1, 1), 0.975) * se / (estimate * (1 - estimate))

@@ -121,7 +121,7 @@ def run_task(problem: Problem, task: Task) -> dict[Piece, Any]:
         for contender, predicted in zip((c for c in task.contenders if c.label in records), predictions):
             label = contender.label
             if not contender.adjusted:
-                predicted = records[label].predict(problem.covariates[task.split.test])  # A constant reads no column.
+                (predicted,) = predictor_for(contender, training.predictor).predict([records[label]], *test)
             fits[label] = fits[label]._replace(predicted=predicted, error=next(iter(errors[label]), None))
         if panels:
             done[Piece("panels", task.number)] = np.array(predictions[len(records) :])

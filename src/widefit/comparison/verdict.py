@@ -7,14 +7,13 @@ import pandas as pd
 
 from widefit._core.wording import counted
 from widefit.comparison.scores import Scorer
+from widefit.comparison.skill import skill_of
 from widefit.comparison.targets import target_of
 from widefit.models.records import saved
 
 LEVEL = 0.05
-# A lead that chance would give more often than not is no lead. Nor is a slight one that the best of several methods
-# often has on noise.
-_TRIFLING = 0.5
-_SLIGHT_GAIN, _COMMON_ON_NOISE = 0.1, 0.2
+_HINT = 0.25  # Beyond this p-value, the best of several methods on noise would often look as good.
+_NOTICEABLE = 0.1  # a share of the baseline's loss that a reader would take for a gain
 _SETS_NAMED = 8
 
 
@@ -38,45 +37,59 @@ def _where(external: bool) -> str:
     return "On the test set" if external else "On held-out samples"
 
 
-def judge(scorer: Scorer, best: str, baseline: str, target: str, external: bool) -> Verdict:
-    """How well the method that cross-validation chose predicts, and whether its lead is more than chance."""
-    scores, words = scorer.scores.set_index("method"), target_of(scorer.family)
-    base = scorer.family.baseline_label if baseline == "mean" else "the covariates alone"
-    base_figure = words.baseline_in_words(scores.loc[baseline])
-    if best in ("mean", baseline):
-        return Verdict("none", f"Only the baseline was scored: {base}, with {base_figure}.")
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+
+
+def _against_rivals(scorer: Scorer, best: str, baseline: str) -> str:
     versus = scorer.paired[scorer.paired.method == best].set_index("versus")
-    settled = versus.p_value < LEVEL
-    figures = words.in_words(scores.loc[best], partial(scorer.interval, best))
-    where = _where(external)
-    p_value, gain = versus.p_value[baseline], -versus.difference[baseline]
-    slight = gain < _SLIGHT_GAIN * scorer.mean(baseline)
-    if gain <= 0 or p_value > (_COMMON_ON_NOISE if slight else _TRIFLING):
-        text = (
-            f"As far as these data can show, the methods predict {target} no better than {base} "
-            f"({base_figure}). The best of them is {best}. {where} it has {figures}."
-        )
-        return Verdict("none", text)
-    winner = f"The best method{' in cross-validation' * external} for predicting {target} is {best}"
-    if not settled[baseline]:
-        text = (
-            f"{winner}, but its lead over {base} ({base_figure}) is unproven: it could be chance (p = {p_value:.2g}), "
-            f"and more samples would tell. {where} it has {figures}."
-        )
-        if words.ranking and scorer.interval(best, words.ranking)[0] > scores[words.ranking][baseline]:
-            loss = scorer.family.loss_label
-            text += f" That order is clearly better than the baseline's; what is unproven is a lower {loss}."
-        return Verdict("unproven", text)
-    text = f"{winner}. {where} it has {figures}. It beats {base} ({base_figure})."
     rivals = versus.drop(["mean", baseline], errors="ignore").sort_values("difference", ascending=False)
     decided = rivals.p_value < LEVEL
-    for names, sentence in (
+    sentences = (
         (rivals.index[~decided], " Against {} it is too close to call."),
         (rivals.index[decided & (rivals.difference < 0)], " It is clearly better than {}."),
         (rivals.index[decided & (rivals.difference > 0)], " On the test set it is clearly worse than {}."),
-    ):
-        text += sentence.format(_joined(list(names))) if len(names) else ""
-    return Verdict("shown", text)
+    )
+    return "".join(sentence.format(_joined(list(names))) for names, sentence in sentences if len(names))
+
+
+def judge(scorer: Scorer, best: str, baseline: str, target: str, external: bool) -> Verdict:
+    """How well the method that cross-validation chose predicts, and whether it owes that to the features."""
+    scores, words, loss = scorer.scores.set_index("method"), target_of(scorer.family), scorer.family.loss_label
+    base = scorer.family.baseline_label if baseline == "mean" else "the covariates alone"
+    base += f" ({words.baseline_in_words(scores.loc[baseline])})"
+    if best in ("mean", baseline):
+        return Verdict("none", f"Only the baseline was scored: {base}.")
+    skill = skill_of(scorer, best, baseline)
+    excess, _, loss_p_value = scorer.difference(best, baseline, by_row=skill.within_groups)
+    is_ahead, is_far_ahead = excess < 0, -excess > _NOTICEABLE * scorer.mean(baseline)
+    figures = f"{_where(external)} it has {words.in_words(scores.loc[best], partial(scorer.interval, best))}."
+    ranks_better = words.ranking and scorer.interval(best, words.ranking)[0] > scores[words.ranking][baseline]
+    if skill.p_value >= (_HINT if is_ahead else LEVEL) and not ranks_better:
+        text = f"As far as these data can show, the methods predict {target} no better than {base}. "
+        text += f"The best of them is {best}. {figures}"
+        if is_far_ahead or (is_ahead and loss_p_value < LEVEL):
+            text += f" Its lower {loss} is no sign of skill: it puts the samples in no better order than chance would."
+        return Verdict("none", text)
+
+    text = f"The best method{' in cross-validation' * external} for predicting {target} is {best}. {figures}"
+    chance = f"({_p(skill.p_value)})"
+    groups = counted(scorer.units.max() + 1, "group")
+    scope = f" That holds within these {groups}; only more groups could show how far it varies between them."
+    scope = scope if skill.within_groups else ""
+    if is_ahead and skill.p_value < LEVEL:
+        if loss_p_value < LEVEL:
+            return Verdict("shown", f"{text} It beats {base}.{scope}{_against_rivals(scorer, best, baseline)}")
+        size = "of uncertain size" if is_far_ahead else "small"
+        text += f" The signal is real, since it orders the samples better than chance {chance}, "
+        return Verdict("shown", f"{text}but its gain over {base} is {size}.{scope}")
+    if is_ahead:
+        more = "groups" if scorer.has_groups and not skill.within_groups else "samples"
+        text += f" Its lead over {base} is unproven: the best of several methods could have it by chance {chance}."
+        return Verdict("unproven", f"{text} More {'test ' * external}{more} would tell.")
+    does = "orders" if skill.p_value < LEVEL else "may order"
+    text += f" It {does} the samples better than chance {chance}, but has no lower {loss} than {base}, "
+    return Verdict("unproven", f"{text}so the level or the scale of its predictions is off.")
 
 
 def saved_in_words(scorer: Scorer, key: str, label: str, external: bool) -> str:
@@ -92,12 +105,12 @@ def set_name(lead: str, size: int) -> str:
     return lead if size == 1 else f"{lead} (+{size - 1})"
 
 
-def features_in_words(discoveries: pd.DataFrame, fdr: float, signal: bool, associated: int) -> str:
-    """`signal` says that the features carry one, and `associated` counts those that show it when taken alone."""
-    if discoveries.empty and signal:
+def features_in_words(discoveries: pd.DataFrame, fdr: float, skill: str, associated: int) -> str:
+    """`skill` is the verdict's, and `associated` counts the features that go with the target when taken alone."""
+    if discoveries.empty and skill == "shown":
         return (
-            "The signal is real, but spread over too many features, or over features too much alike, for any small set "
-            "of them to be singled out."
+            "The signal is spread over too many features, or over features too much alike, for any small set of them "
+            "to be singled out."
         )
     if discoveries.empty and associated:
         return (
@@ -113,6 +126,8 @@ def features_in_words(discoveries: pd.DataFrame, fdr: float, signal: bool, assoc
     )
     if (discoveries["size"] > 1).any():
         text += " A number in brackets counts other features that the data cannot tell from the one named."
+    if skill == "none":
+        text += " Their effects are too weak to improve the predictions from this many samples."
     return text
 
 

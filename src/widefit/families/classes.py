@@ -30,7 +30,9 @@ class Classes(Family):
         return np.eye(len(self.labels))[y]
 
     def strata(self, y: Array) -> Array:
-        return y
+        """Numbered as they first appear, so that the classes' names do not move the folds."""
+        _, first, codes = np.unique(y, return_index=True, return_inverse=True)
+        return first.argsort().argsort()[codes]
 
     def null(self, y: Array, weights: Array) -> Array:
         return self.link(np.bincount(y, weights, len(self.labels))[None] / weights.sum())[0]
@@ -67,8 +69,9 @@ class Classes(Family):
         right = prediction.argmax(axis=1) == y
         totals = np.bincount(y, weights)
         recalls = np.bincount(y, weights * right)[totals > 0] / totals[totals > 0]
+        misses = (prediction - self.indicators(y))[:, -self.outputs :]  # Of two classes, only the case counts.
         return {
-            "brier": float(np.average(((prediction - self.indicators(y)) ** 2).sum(axis=1), weights=weights)),
+            "brier": float(np.average((misses**2).sum(axis=1), weights=weights)),
             "auc": self.auc(y, prediction, weights, parts),
             "accuracy": float(np.average(right, weights=weights)),
             "balanced_accuracy": float(recalls.mean()),

@@ -1,5 +1,6 @@
 """Right-censored times, under Cox's partial likelihood. `y` has the columns time and event (1) or censoring (0)."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -75,8 +76,11 @@ def brier_times(y: Array) -> Array:
 
 
 def brier_losses(y: Array, survival: Array, times: Array, weights: Array) -> Array:
-    """Each row's Brier score, weighted by the inverse chance of being uncensored and averaged over the times."""
-    own, common = (kaplan_meier(y, weights, at, of_censoring=True) for at in (y[:, 0], times))
+    """Each row's Brier score, weighted by the inverse chance of being uncensored and averaged over the times.
+
+    An event comes before the censorings at its time, so its chance is that just before.
+    """
+    own, common = (kaplan_meier(y, weights, at, of_censoring=True) for at in (np.nextafter(y[:, 0], -1), times))
     had_event = (y[:, :1] <= times) * y[:, 1:] / np.where(own > 0, own, np.inf)[:, None]
     event_free = (y[:, :1] > times) / np.where(common > 0, common, np.inf)
     scores = had_event * survival**2 + event_free * (1 - survival) ** 2
@@ -126,9 +130,13 @@ class Survival(Family):
         fitted = np.log(hazards * steps[place], out=np.zeros(len(y)), where=steps[place] > 0)
         return 2 * (hazards * steps.cumsum()[place] - y[:, 1] * (1 + fitted))
 
-    def metrics(self, y: Array, prediction: Array, weights: Array, parts: Array) -> dict[str, float]:
+    def metrics(
+        self, y: Array, prediction: Array, weights: Array, parts: Array, curves: Callable[[Array], Array] | None = None
+    ) -> dict[str, float]:
+        """`curves` gives each row's survival at some times, if the model has its own."""
         times = brier_times(y)
-        losses = brier_losses(y, self.curves(y, prediction, weights, parts, times), times, weights)
+        survival = curves(times) if curves else self.curves(y, prediction, weights, parts, times)
+        losses = brier_losses(y, survival, times, weights)
         return {
             "c_index": concordance(y[:, 0], y[:, 1], prediction, weights, parts),
             "integrated_brier": float(np.average(losses, weights=weights)),

@@ -1,6 +1,7 @@
 """What a comparison tells its user for each family: safe limits, calibrated output, and scores in words."""
 
-from widefit.comparison.targets.base import Output, Target
+from widefit._core.arrays import Array
+from widefit.comparison.targets.base import HeldOut, Output, Target
 from widefit.comparison.targets.classes import ClassTarget
 from widefit.comparison.targets.counts import CountTarget
 from widefit.comparison.targets.numeric import NumericTarget
@@ -15,8 +16,8 @@ _TARGETS: dict[str, type[Target]] = {
 }
 
 
-def target_of(family: Family) -> Target:
-    return _TARGETS[family.name](family)
+def target_of(family: Family, validated: tuple[HeldOut, Array] | None = None) -> Target:
+    return _TARGETS[family.name](family, validated)
 
 
 __all__ = ["Output", "Target", "target_of"]

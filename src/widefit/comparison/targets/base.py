@@ -60,8 +60,10 @@ class Output(Protocol):
 class Target(ABC):
     ranking = ""  # the score, if any, that measures only the order of the predictions
 
-    def __init__(self, family: Any) -> None:
+    def __init__(self, family: Any, validated: tuple[HeldOut, Array] | None = None) -> None:
+        """For a test set, `validated` has the held-out rows and predictions that calibrate the method."""
         self.family = family
+        self.validated = validated
 
     @abstractmethod
     def limits(self, y: Array, weights: Array) -> tuple[float, float]:
@@ -76,8 +78,8 @@ class Target(ABC):
         return np.inf
 
     @abstractmethod
-    def output(self, held_out: HeldOut, prediction: Array) -> Output:
-        """Calibrated on a method's held-out predictions."""
+    def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> Output:
+        """Calibrated on a method's held-out predictions. `times` are those that the user asked for."""
 
     def columns(self, held_out: HeldOut, prediction: Array, times: Array | None) -> dict[str, Any]:
         """The columns of predictions.csv that depend on the family."""

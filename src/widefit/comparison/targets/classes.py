@@ -54,7 +54,7 @@ class ClassTarget(Target):
     def largest_loss(self, n: int) -> float:
         return float(-np.log(self.limits(np.zeros(n), np.ones(n))[0]))
 
-    def output(self, held_out: HeldOut, prediction: Array) -> Probabilities:
+    def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> Probabilities:
         line = fit_line(self.family, held_out.y, self.family.link(prediction), held_out.weights_once, 1.0, least=0.0)
         return Probabilities(self.family, *line)
 

@@ -34,7 +34,7 @@ class CountTarget(Target):
         """No set of n rows can show that a rate is less than an n-th of their mean."""
         return float(np.average(y, weights=weights)) / len(y), 2 * y.max()
 
-    def output(self, held_out: HeldOut, prediction: Array) -> CountIntervals:
+    def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> CountIntervals:
         y = held_out.y
 
         def misfit(log_dispersion: float) -> float:

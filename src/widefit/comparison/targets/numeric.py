@@ -78,7 +78,7 @@ class NumericTarget(Target):
         """The training range, widened by itself each way."""
         return max(y.min() - np.ptp(y), _floor(y)), y.max() + np.ptp(y)
 
-    def output(self, held_out: HeldOut, prediction: Array) -> Intervals:
+    def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> Intervals:
         errors = np.abs(held_out.y - prediction)
         low, high = np.quantile(prediction, [0.01, 0.99])
         inner = np.clip(prediction, low, high)

@@ -1,5 +1,6 @@
 """Censored times, with survival curves calibrated on held-out rows."""
 
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -66,20 +67,35 @@ class SurvivalTarget(Target):
         """n rows cannot show a hazard that is more than about n times the average, or less than an n-th of it."""
         return -float(np.log(len(y))), float(np.log(len(y)))
 
-    def output(self, held_out: HeldOut, prediction: Array) -> SurvivalCurves:
-        y, weights = held_out.y, held_out.weights_once
+    def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> SurvivalCurves:
+        y, weights, follow_up = held_out.y, held_out.weights_once, held_out.y[:, 0].max()
         slope, _ = fit_line(self.family, y, prediction[:, None], weights, 1.0, least=0.0)
-        return SurvivalCurves(slope, *Baseline.breslow(y, slope * prediction, weights), _usual_times(y), y[:, 0].max())
+        times = _usual_times(y) if times is None or times.min() > follow_up else times[times <= follow_up]
+        return SurvivalCurves(slope, *Baseline.breslow(y, slope * prediction, weights), times, follow_up)
 
-    def columns(self, held_out: HeldOut, prediction: Array, times: Array | None) -> dict[str, Any]:
-        times = _usual_times(held_out.y) if times is None else times
+    @cached_property
+    def _saved_curves(self) -> SurvivalCurves | None:
+        return self.validated and self.output(*self.validated)
+
+    def _survival(self, held_out: HeldOut, prediction: Array, times: Array) -> Array:
+        """A test set gets the curves that the saved model would predict, and so has no say in its own hazard."""
+        if curves := self._saved_curves:
+            return curves.survival(prediction, np.minimum(times, curves.follow_up))
         survival = np.empty((len(prediction), len(times)))
         for repeat in np.unique(held_out.repeats):
             own = held_out.repeats == repeat
             rows = held_out.take(own)
             survival[own] = self.family.curves(rows.y, prediction[own], rows.weights, rows.parts, times)
+        return survival
+
+    def metrics(self, held_out: HeldOut, prediction: Array, baseline: Array) -> dict[str, float]:
+        curves = partial(self._survival, held_out, prediction)
+        return self.family.metrics(held_out.y, prediction, held_out.weights, held_out.parts, curves)
+
+    def columns(self, held_out: HeldOut, prediction: Array, times: Array | None) -> dict[str, Any]:
+        times = _usual_times(held_out.y) if times is None else times
         observed = {"observed": held_out.y[:, 0], "event": held_out.y[:, 1].astype(int)}
-        return observed | _survival_columns(prediction, survival, times)
+        return observed | _survival_columns(prediction, self._survival(held_out, prediction, times), times)
 
     def in_words(self, scores: Any, interval: Any) -> str:
         low, high = interval("c_index")

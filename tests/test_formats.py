@@ -110,7 +110,7 @@ def test_variants_are_matched_by_id_and_allele_across_formats(write, read):
     variants = [
         ("rs2", "A", "C", calls(2, ("1/1", "0/1", "0/0"))),
         ("rs0", "C", "A", calls(0)),
-        ("rs1", "G", "T", calls(1)),
+        ("rs1", "C", "T", calls(1)),
     ]
     new = read_samples(write_vcf(write, variants, "new.vcf"), Reading(), ["y"])
     with pytest.raises(InputError, match="'rs1_T', with other alleles"):
@@ -221,7 +221,8 @@ def test_a_key_of_the_second_channel_alone_keeps_its_name(write, read):
 @pytest.mark.parametrize(
     ("name", "line", "words"),
     [
-        ("t.rds", "", "write.csv"),
+        ("t.rds", "", "saveRDS"),
+        ("t.adat", "^HEADER", "SomaScan"),
         ("t.ped", "", "--make-bed"),
         ("t.txt", "[Header]", "Illumina"),
         ("t.csv", "<!doctype html>", "web page"),
@@ -254,3 +255,78 @@ def test_a_remembered_id_column_names_new_samples(write):
     path = write("new.tsv", frame.columns, *frame.itertuples(index=False))
     assert list(read_samples(path, Reading(), ["y", "g"], "animal").ids) == ["3", "1", "4"]
     assert list(read_samples(path, Reading(), ["y", "g"], "absent").ids) == ["0", "1", "2"]
+
+
+@pytest.mark.parametrize("rows", [[0, 2, 3, *range(5, 12)], slice(2, None)], ids=["filtered", "sliced"])
+@pytest.mark.parametrize("name", [None, "specimen"])
+def test_a_parquet_index_does_not_make_a_feature_of_an_id_column(rows, name, tmp_path):
+    frame = pd.DataFrame({"patient_id": np.arange(12) + 1000, "g": Y**2, "t": Y}).rename_axis(name).iloc[rows]
+    frame.to_parquet(tmp_path / "t.parquet")
+    assert list(datasets_from_files(tmp_path / "t.parquet", Reading(), Roles("t"))[0].schema.names) == ["g"]
+
+
+def test_parquets_lists_are_left_out_and_its_truth_values_are_known_in_text(tmp_path, read):
+    frame = pd.DataFrame({"id": IDS, "passed": Y > 5, "tags": [None, *[[1, 2]] * 11], "about": [{"a": 1}] * 12})
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_csv(tmp_path / "new.csv", index=False)
+    data = read(tmp_path / "t.parquet")
+    assert "Left out 'tags', 'about': lists or records, not single values." in data.notes
+    new = read_samples(tmp_path / "new.csv", Reading(), [])
+    assert_array_equal(values_like(new, data.schema, np.arange(12), []).values.T, [Y > 5])
+
+
+def test_truth_values_do_not_change_the_columns_beside_them():
+    columns = {"passed": Y > 5, "asked": [True, None, False] * 4, "site": pd.Categorical([0, 1, 2] * 4)}
+    data = datasets_from_python(pd.DataFrame(columns | {"said": ["true", "false", "unsure"] * 4}), Y)[0]
+    labels = data.schema.vocabulary[data.values[:3, 2:].astype(int)]
+    assert labels.T.tolist() == [["0", "1", "2"], ["true", "false", "unsure"]]
+    assert_array_equal(data.values[:, 0], Y > 5)
+
+
+def test_geo_samples_are_paired_by_accession(write, read):
+    about = ["!Sample_geo_accession", *IDS], ["!Sample_characteristics_ch1", *(f"age: {y}" for y in Y)]
+
+    def series(names):
+        table = ["ID_REF", *names], ["g", *Y[:0:-1]], ["h", *Y[1:]]
+        return write("series.txt", *about, "!series_matrix_table_begin", *table, "!series_matrix_table_end")
+
+    assert_array_equal(read(series(IDS[:0:-1]), "age").y, Y[:0:-1])
+    with pytest.raises(InputError, match="describes 12 samples, and its table has 11"):
+        read(series("abcdefghijk"), "age")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_an_anndata_object_has_the_layers_of_its_file(tmp_path):
+    anndata = pytest.importorskip("anndata")
+    counts = sparse.random_array((12, 5), density=0.5, format="csr", rng=0)
+    with pd.option_context("future.infer_string", False):
+        cells = anndata.AnnData(counts)
+        cells.raw = cells.copy()
+        cells[:, :3].copy().write_h5ad(tmp_path / "t.h5ad")
+    for backed in (None, "r"):
+        cells = anndata.read_h5ad(tmp_path / "t.h5ad", backed)
+        assert_array_equal(datasets_from_python(cells, Y)[0].values.toarray(), counts.toarray()[:, :3])
+        assert_array_equal(datasets_from_python(cells, Y, layer="raw")[0].values.toarray(), counts.toarray())
+        with pytest.raises(InputError, match="Did you mean 'raw'"):
+            datasets_from_python(cells, Y, layer="raww")
+
+
+def test_a_generic_assays_own_columns_are_not_samples(write):
+    path = write("m.txt", ["ENTITY_STABLE_ID", "NAME", "SITE", *IDS], ["e1", "a", "S12", *Y], ["e2", "b", "T7", *Y])
+    assert list(read_samples(path, Reading(), []).ids) == IDS
+
+
+def test_a_hidden_sheet_is_read_only_when_named(tmp_path, read):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        pd.DataFrame({"id": IDS, "new": Y}).to_excel(book, sheet_name="data", index=False)
+        pd.DataFrame({"id": IDS, "a": Y, "b": Y}).to_excel(book, sheet_name="old", index=False)
+        book.sheets["old"].sheet_state = "hidden"
+    assert list(read(tmp_path / "t.xlsx").schema.names) == ["new"]
+    assert list(read(tmp_path / "t.xlsx", sheet="old").schema.names) == ["a", "b"]
+
+
+def test_maxquants_totals_of_a_label_are_not_samples(write):
+    names = ["L a", "H a", "L b", "H b"]
+    header = ["Protein IDs", "Intensity", *(f"Intensity {name}" for name in ["L", "H", *names])]
+    path = write("proteinGroups.txt", header, ["P1", 10, 4, 6, 1, 2, 3, 4], ["P2", 14, 6, 8, 2, 3, 4, 5])
+    assert list(read_samples(path, Reading(), []).ids) == names

@@ -80,7 +80,7 @@ class Encoder:
         # An empty column is constant whatever fills it, but the steps must be able to take the value.
         empty = np.isnan(fill)
         fill[empty] = 1.0 if empty.all() else fill[~empty].mean()
-        return cls(source, code, fill.round() if values.dtype == np.int8 else fill, steps)
+        return cls(source, code, fill, steps)
 
     @cached_property
     def _in_place(self) -> bool:
@@ -101,7 +101,7 @@ class Encoder:
             return csr_array((data.astype(np.float64, copy=False), X.indices, X.indptr), X.shape)
         if X.dtype == np.int8:
             if X.min() == MISSING_GENOTYPE:
-                X, fill = X.copy(), self.fill.astype(np.int8)
+                X, fill = X.copy(), self.fill.round().astype(np.int8)
                 for rows in row_blocks(X):
                     np.copyto(X[rows], fill, where=X[rows] == MISSING_GENOTYPE)
             return X

@@ -1,6 +1,7 @@
 """Tables from Python's frames, series, arrays, sparse matrices and AnnData objects."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,9 @@ from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
+from widefit._core.wording import suggestion
 from widefit._runtime.memory import require_memory
-from widefit.tables.cells import Cells, spelled
+from widefit.tables.cells import NUMBER, Cells, spelled
 from widefit.tables.raw_table import Table
 from widefit.tables.spellings import with_text
 
@@ -21,6 +23,11 @@ _LARGEST_EXACT = 2**53
 
 def _written(values: Any) -> pa.Array:
     places, distinct = pd.factorize(values)
+    # True equals 1 and False 0, but they are written otherwise.
+    if len(alike := np.flatnonzero(np.isin(places, np.flatnonzero(pd.Index(distinct, dtype=object).isin([0, 1]))))):
+        values = values.copy()
+        values[alike] = [spelled(value) for value in values[alike]]
+        places, distinct = pd.factorize(values)
     text = pa.array([*(spelled(value).strip() for value in distinct), ""], pa.large_string())
     return text.take(np.where(places < 0, len(distinct), places))
 
@@ -48,6 +55,23 @@ def _matrix_cells(matrix: Any, source: str) -> Cells:
     return Cells.of_numbers(matrix)
 
 
+def _with_truth_values(cells: Cells, columns: Array) -> Cells:
+    """These columns' 0 and 1 get spellings of their own, so that the words True and False elsewhere stay words."""
+    truth = cells.numbers[:, columns]
+    i, j = np.nonzero(~np.isnan(truth))
+    codes = sparse.csc_array((len(cells.spellings) + truth[i, j].astype(np.int32), (i, columns[j])), cells.codes.shape)
+    spellings = pa.concat_arrays([cells.spellings, pa.array(["False", "True"], cells.spellings.type)])
+    return replace(cells, codes=cells.codes + codes, spellings=spellings, kinds=np.append(cells.kinds, [NUMBER] * 2))
+
+
+def _nested_columns(frame: pd.DataFrame) -> list[int]:
+    """Those whose cells are lists or records."""
+    columns = np.flatnonzero([dtype.kind == "O" for dtype in frame.dtypes])
+    cells = frame.iloc[:, columns].to_numpy(dtype=object)
+    first = cells[pd.notna(cells).argmax(axis=0), np.arange(len(columns))] if cells.size else []
+    return [int(j) for j, cell in zip(columns, first) if isinstance(cell, list | dict | set | np.ndarray)]
+
+
 def _frame_cells(frame: pd.DataFrame, source: str) -> tuple[Cells, set[int]]:
     """The cells, and which columns are categorical."""
     places, dtypes = pd.factorize(frame.dtypes.to_numpy())
@@ -63,14 +87,14 @@ def _frame_cells(frame: pd.DataFrame, source: str) -> tuple[Cells, set[int]]:
         numbers = np.full(frame.shape, np.nan, order="F")
         numbers[:, numeric] = frame.iloc[:, numeric].to_numpy(dtype=np.float64, na_value=np.nan)
     # Truth values and long IDs are numbers whose text is needed too.
-    has_text = ~np.isin(kinds, list("biuf")) | ((kinds == "b") & ((kinds == "b").sum() <= _FEW_COLUMNS))
+    has_text = ~np.isin(kinds, list("biuf"))
     integers = np.flatnonzero(np.isin(kinds, list("iu")))[:_FEW_COLUMNS]
     has_text[integers] = (np.abs(numbers[:, integers]) >= _LARGEST_EXACT).any(axis=0)
     columns = np.flatnonzero(has_text)
     rows, places_of_text = np.tile(np.arange(len(frame)), len(columns)), np.repeat(columns, len(frame))
     cells = with_text(numbers, rows, places_of_text, _written(frame.iloc[:, columns].to_numpy(dtype=object).ravel("F")))
-    if (kinds == "b").any():
-        cells = cells.recoded({"True": 1.0, "False": 0.0})
+    if 0 < (kinds == "b").sum() <= _FEW_COLUMNS:
+        cells = _with_truth_values(cells, np.flatnonzero(kinds == "b"))
     is_categorical = np.array([isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes], dtype=bool)[places]
     return cells, set(np.flatnonzero(is_categorical).tolist())
 
@@ -85,10 +109,26 @@ def annotated_matrix(matrix: Any, obs: pd.DataFrame, var: pd.DataFrame, source: 
     return table
 
 
+def require_layer(layer: str, layers: Collection[str], source: str) -> None:
+    if layer not in layers:
+        raise InputError(f"{source} has no layer {layer!r}. Name one with --layer. {suggestion(layer, layers)}")
+
+
+def _from_anndata(data: Any, source: str, layer: str) -> Table:
+    """The matrix of an object that is backed by its file is read into memory."""
+    layers = [name for name in data.layers if name]
+    require_layer(layer, ["X"] * (data.X is not None) + ["raw"] * (data.raw is not None) + layers, source)
+    holder = data.raw if layer == "raw" and layer not in layers else data
+    matrix = data.layers[layer] if layer in layers else holder.X
+    return annotated_matrix(
+        matrix.to_memory() if hasattr(matrix, "to_memory") else matrix, data.obs, holder.var, source
+    )
+
+
 def table_from_python(data: Any, source: str, prefix: str = "x", layer: str | None = None) -> Table:
     """A pandas index gives the IDs. The columns of an array are named by the prefix and their position."""
     if hasattr(data, "var_names"):
-        return annotated_matrix(data.layers[layer] if layer else data.X, data.obs, data.var, source)
+        return _from_anndata(data, source, layer or "X")
     is_indexed = isinstance(data, pd.DataFrame | pd.Series)
     data = data.to_pandas() if hasattr(data, "to_pandas") else data
     if isinstance(data, pd.Series | pd.Categorical | pd.Index):
@@ -104,8 +144,12 @@ def table_from_python(data: Any, source: str, prefix: str = "x", layer: str | No
         if sparse.issparse(matrix) or (matrix.dtype.kind in "biuf" and len(names) > 1):
             return Table(source, np.array(names, dtype=object), _matrix_cells(matrix, source))
         data = pd.DataFrame(matrix, columns=names, copy=False).infer_objects()
+    if nested := _nested_columns(data):
+        data = data.copy(deep=False)
+        data.isetitem(nested, np.full((len(data), len(nested)), np.nan))
     cells, categorical = _frame_cells(data, source)
     table = Table(source, _labels(data.columns), cells, categorical=categorical, is_indexed=is_indexed)
+    table.reserved = dict.fromkeys(nested, "lists or records, not single values")
     if not data.index.equals(pd.RangeIndex(len(data))):
         table.ids, table.id_name = _labels(data.index), "the index"
     return table

@@ -1,5 +1,6 @@
 """The columns of a training set, found again in new samples."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,16 +8,18 @@ from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
-from widefit._core.wording import counted, listing
+from widefit._core.wording import listing
 from widefit.tables.cells import MISSING_GENOTYPE, WORD, as_floats
 from widefit.tables.features import has_infinities, read_labels, read_numbers, writable
-from widefit.tables.formats.alleles import allele_advice, find_flipped
-from widefit.tables.names import canonical, match_names, rewritten_match
+from widefit.tables.formats.vcf import FAILED
+from widefit.tables.matching import find_features
+from widefit.tables.names import canonical
 from widefit.tables.raw_table import Column, Table
 from widefit.tables.samples import Samples
 from widefit.tables.schema import Schema
 
 _SHOWN = 5
+_TRUTH = {"true": 1.0, "false": 0.0}
 
 
 class NewValues(NamedTuple):
@@ -56,6 +59,8 @@ def _read(
     table: Table, rows: Array, columns: Array, schema: Schema, wanted: Array, notes: list[str]
 ) -> tuple[Any, Array]:
     is_text = schema.is_text[wanted]
+    if table.cells.count(WORD, rows=rows)[columns[~is_text]].any():  # A text file spells out a column of truth values.
+        table = replace(table, cells=replace(table.cells, numbers=table.cells.numbers.copy()).recoded(_TRUTH))
     doubtful = ((table.cells.count(WORD, rows=rows) > 0) | has_infinities(table.cells, rows))[columns]
     values = read_numbers(table, rows, columns, doubtful & ~is_text, notes)
     if not is_text.any():
@@ -77,27 +82,15 @@ def _spread(values: Any, places: Array, width: int) -> Any:
 
 
 def _features(table: Table, rows: Array, schema: Schema, needed: Array, notes: list[str]) -> tuple[Any, Array]:
-    names = schema.names[: schema.width]
-    columns = match_names(names, table.names)
-    flipped = np.zeros(len(names), dtype=bool)
-    if (unmatched := columns < 0).any():
-        columns[unmatched] = find_flipped(names[unmatched], table, notes)
-        flipped = unmatched & (columns >= 0)
-    if len(absent := names[(columns < 0) & needed]):
-        hint = allele_advice(absent[0], table) or rewritten_match(absent, table.names) or f" {table.advice(absent[0])}"
-        raise InputError(
-            f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: {listing(absent)}.{hint}"
-        )
-    if len(absent := names[columns < 0]):
-        notes.append(
-            f"{table.source} lacks {counted(len(absent), 'feature')} that the model does not use: {listing(absent)}."
-        )
+    columns, totals, _ = find_features(schema, table, needed, notes)
     found = np.flatnonzero(columns >= 0)
+    if len(failed := np.intersect1d(columns[needed], [j for j, why in table.reserved.items() if why == FAILED])):
+        notes.append(f"Used {listing(table.names[failed])} of {table.source}, though they are {FAILED}.")
     values, unseen = _read(table, rows, columns[found], schema, found, notes)
-    if flipped.any():
-        values, counts = values.copy(), values[:, flipped[found]]
-        values[:, flipped[found]] = np.where(counts == MISSING_GENOTYPE, counts, 2 - counts)
-    return _spread(values, found, len(names)), unseen
+    if (flipped := totals[found] > 0).any():
+        values, counts = values.copy(), values[:, flipped]
+        values[:, flipped] = np.where(counts == MISSING_GENOTYPE, counts, totals[found][flipped] - counts)
+    return _spread(values, found, len(columns)), unseen
 
 
 def values_like(

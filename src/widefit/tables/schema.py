@@ -1,6 +1,6 @@
 """What the columns of a data set's matrices are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -16,6 +16,7 @@ class Schema:
     is_covariate: Array
     vocabulary: Array
     levels: Array  # the sorted column x len(vocabulary) + code of each category that occurs
+    identity: dict[str, Array] = field(default_factory=dict)  # of each feature: its place and alleles, or other IDs
 
     @property
     def width(self) -> int:

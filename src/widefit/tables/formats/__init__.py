@@ -20,6 +20,7 @@ from widefit.tables.formats import (
     parquet,
     plain,
     plink,
+    r_data,
     unsupported,
     vcf,
 )
@@ -35,6 +36,7 @@ BY_SUFFIX: dict[str, Callable[[Path, Request], Table]] = {
     ".parquet": parquet.read,
     ".pq": parquet.read,
     ".vcf": vcf.read,
+    **dict.fromkeys(r_data.SUFFIXES, r_data.read),
 }
 _MEASUREMENTS = (gct, hapmap, featurecounts, maxquant)  # An annotation file may begin as these do.
 _TEXT_FORMATS = (geo, plink, cbioportal)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from widefit.tables.cells import WORD
 from widefit.tables.formats.plain import features_in_rows, with_summary_reserved
 from widefit.tables.formats.text.header import read_rectangle
 from widefit.tables.formats.text.tokenize import Line, Text
@@ -41,7 +42,9 @@ def recognises(lines: list[Line]) -> bool:
 
 
 def _matrix(laid_out: Table) -> Table:
-    table = laid_out.transposed(j for j, name in enumerate(laid_out.header) if name in _ABOUT)
+    """A generic assay names its own columns about the features. They are text, unless the measurements are too."""
+    is_text = laid_out.cells.count(WORD) > np.isfinite(laid_out.cells.numbers).sum(axis=0)
+    table = laid_out.transposed(np.flatnonzero(np.isin(laid_out.header, _ABOUT) | (is_text & ~is_text[-1])).tolist())
     if "Entrez_Gene_Id" in laid_out.header:  # Some genes have no symbol.
         entrez = laid_out.column(laid_out.header.tolist().index("Entrez_Gene_Id")).labels()
         table = replace(table, header=np.where(np.isin(table.header, ["", "NA"]), entrez, table.header))

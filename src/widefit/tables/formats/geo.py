@@ -51,6 +51,18 @@ def _sample_columns(lines: list[list[str]]) -> dict[str, dict[int, str]]:
     return keyed | {(f"Sample_{name}" if name in keyed else name): cells for name, cells in others.items()}
 
 
+def _in_table_order(columns: dict[str, dict[int, str]], table: Table) -> pd.DataFrame:
+    """The lines about the samples are paired with the table by accession, or by title if those head its columns."""
+    about = pd.DataFrame(columns, dtype=object).sort_index()
+    for key in ("geo_accession", "title"):
+        if key in about and about[key].is_unique and about[key].isin(table.ids).any():
+            return about.set_index(key, drop=False).reindex(table.ids).reset_index(drop=True)
+    if len(about) > len(table) or ("geo_accession" in about and len(about) < len(table)):
+        found = f"{table.source} describes {len(about):,} samples, and its table has {len(table):,} under other names."
+        raise InputError(f"{found} Head the table's columns with the accessions of !Sample_geo_accession.")
+    return about.reindex(pd.RangeIndex(len(table)))
+
+
 def read(text: Text, request: Request) -> Table:
     about = []
     while (line := text.take()) and not line.text.startswith(_BEGIN):
@@ -71,7 +83,7 @@ def read(text: Text, request: Request) -> Table:
     elif not laid_out.footer.startswith(_END):
         raise InputError(f"{text.source} lacks its last line, {_END}. Is it cut short?")
     if columns := _sample_columns(about):
-        table.metadata = table_from_python(pd.DataFrame(columns, pd.RangeIndex(len(table)), dtype=object), text.source)
+        table.metadata = table_from_python(_in_table_order(columns, table), text.source)
         table.metadata.ids = table.ids
     if twice := [name for name in columns if name.endswith("_ch2") and name[:-4] in columns]:
         table.notes.append(

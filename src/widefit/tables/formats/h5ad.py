@@ -4,10 +4,9 @@ from pathlib import Path
 from typing import Any
 
 from widefit._core.errors import InputError
-from widefit._core.wording import suggestion
 from widefit._runtime.memory import require_memory
 from widefit.tables.formats.extra import omics_library
-from widefit.tables.frames import annotated_matrix
+from widefit.tables.frames import annotated_matrix, require_layer
 from widefit.tables.options import Request
 from widefit.tables.raw_table import Table
 
@@ -29,10 +28,7 @@ def read(path: Path, request: Request) -> Table:
         if "encoding-type" not in getattr(file.get("obs"), "attrs", ()):
             raise InputError(f"{path.name} is not an AnnData file, or is older than anndata 0.7. Save it again.")
         matrices = _matrices(file)
-        if layer not in matrices:
-            raise InputError(
-                f"{path.name} has no layer {layer!r}. Name one with --layer. {suggestion(layer, matrices)}"
-            )
+        require_layer(layer, matrices, path.name)
         matrix, var = (file[place] for place in matrices[layer])
         require_memory(
             _BYTES_FOR_A_VALUE * (matrix if hasattr(matrix, "size") else matrix["data"]).size, f"Reading {path.name}"

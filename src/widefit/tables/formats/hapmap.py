@@ -52,13 +52,13 @@ def _calls(laid_out: Table, table: Table) -> tuple[Array, Array]:
 
 
 def _counted(seen: Array) -> tuple[Array, Array, Array]:
-    """From which alleles each marker shows: each feature's marker and allele, and the other allele if there is one."""
+    """From which alleles each marker shows: each feature's marker and allele, and the other allele or 0 for none."""
     first = seen.argmax(axis=1)
     varies = seen.sum(axis=1) > 1
     counted = seen.copy()
     counted[np.arange(len(seen)), first] = ~varies
     markers, alleles = np.nonzero(counted)
-    return markers, alleles, np.where(varies, np.array(list(_ALLELES))[first], "")[markers]
+    return markers, alleles, np.where(varies, np.array(list(_ALLELES))[first], "0")[markers]
 
 
 def read(text: Text, request: Request) -> Table:
@@ -75,6 +75,7 @@ def read(text: Text, request: Request) -> Table:
         other_allele=others,
         chromosome=laid_out.column(_CHROMOSOME).labels()[markers],
         position=laid_out.column(_POSITION).values()[markers],
+        biallelic=seen.sum(axis=1)[markers] <= 2,
     )
     genotypes = copies[places[:, markers], alleles]
     return replace(table, header=names, cells=Cells.of_numbers(genotypes), about_features=about)

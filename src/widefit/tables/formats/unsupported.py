@@ -9,7 +9,6 @@ _EXPORT = "Export a table with a row or a column for each sample."
 _TO_BED = "Convert it with plink2 --make-bed, and give the .bed file."
 _TO_H5AD = "Read it with scanpy, and save it as .h5ad."
 _BY_SUFFIX = [
-    (".rds .rda .rdata", "an R data file", "Write the table with write.csv."),
     (".sav .dta .sas7bdat .xpt", "an SPSS, Stata or SAS file", "Export it as CSV."),
     (".mat .npy .npz .pkl .pickle", "a file of arrays or objects", "Load it in Python and call widefit.compare."),
     (".ped .tped .pgen .bgen", "a genotype file of a kind that is not read", _TO_BED),
@@ -35,6 +34,11 @@ _BY_LINE = [
     (r"%%MatrixMarket", "a Matrix Market file", _TO_H5AD),
     (r"##TITLE ?=", "a JCAMP-DX spectrum", _EXPORT),
     (r"\[Header\]", "an Illumina report or sample sheet", _EXPORT),
+    (
+        r"\^(HEADER|COL_DATA|TABLE_BEGIN)\b",
+        "a SomaScan ADAT file",
+        "Read it with SomaDataIO in R or somadata in Python, keep the study's samples, and save them as CSV.",
+    ),
     (r"<Header>", "a NanoString RCC file", _EXPORT),
     (r"FEPARAMS\b", "one array's Agilent Feature Extraction file", _EXPORT),
     (r"MTD.mzTab", "an mzTab file", _EXPORT),

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from widefit._core.errors import InputError
 from widefit._core.wording import suggestion
@@ -19,7 +19,7 @@ _AS_SPACES = str.maketrans("\t\n\r", "   ")
 
 
 def read_sheet(path: Path, request: Request) -> tuple[Text, list[str]]:
-    """The named sheet, or else the largest; for --samples, the largest that has the target near its top."""
+    """The named sheet, or else the largest visible one; for --samples, the largest with the target near its top."""
     require_memory(_GROWTH * path.stat().st_size, f"Reading {path.name}")
     book, name = CalamineWorkbook.from_path(str(path)), request.reading.sheet
     option = "--samples-sheet" if request.is_sheet else "--sheet"
@@ -27,9 +27,9 @@ def read_sheet(path: Path, request: Request) -> tuple[Text, list[str]]:
         raise InputError(
             f"{path.name} has no sheet {name!r}, which {option} names. {suggestion(name, book.sheet_names)}"
         )
-    sheets = [
-        book.get_sheet_by_name(title, load_merged_cells=False) for title in ([name] if name else book.sheet_names)
-    ]
+    shown = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+    titles = [name] if name else shown or book.sheet_names
+    sheets = [book.get_sheet_by_name(title, load_merged_cells=False) for title in titles]
     if request.is_sheet and any(request.named[:1]):
         target = request.named[0].casefold()
         tops = [

@@ -273,6 +273,9 @@ def test_parquets_lists_are_left_out_and_its_truth_values_are_known_in_text(tmp_
     assert "Left out 'tags', 'about': lists or records, not single values." in data.notes
     new = read_samples(tmp_path / "new.csv", Reading(), [])
     assert_array_equal(values_like(new, data.schema, np.arange(12), []).values.T, [Y > 5])
+    frame.assign(passed=["True", *Y[1:]]).to_csv(tmp_path / "new.csv", index=False)
+    with pytest.raises(InputError, match="'True', where a finite number"):
+        values_like(read_samples(tmp_path / "new.csv", Reading(), []), data.schema, np.arange(12), [])
 
 
 def test_truth_values_do_not_change_the_columns_beside_them():

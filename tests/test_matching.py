@@ -136,9 +136,11 @@ def test_a_variant_that_may_be_another_is_refused(old, new, words):
         found(training(old).schema, new("new"))
 
 
-def test_a_model_of_an_earlier_format_finds_variants_by_their_names():
-    data = training(vcf(("1 100 rs1 A G", G), ("chr1 200 . C T", H)))
-    new = vcf(("1 200 rs2 C T", H), ("1 100 rs1 G A", 2 - G))("new")
+@pytest.mark.parametrize("ploidy", [2, 4])
+def test_a_model_of_an_earlier_format_finds_variants_by_their_names(ploidy):
+    others = ("1 300 . ATT AT", G), ("1 400 . AT A", G), ("1 400 . A G", H)
+    data = training(vcf(("1 100 rs1 A G", G), ("chr1 200 . C T", H), *others, ploidy=ploidy))
+    new = vcf(("1 200 rs2 C T", H), ("1 100 rs1 G A", ploidy - G), *others, ploidy=ploidy)("new")
     assert_array_equal(found(replace(data.schema, identity={}), new), data.values)
 
 

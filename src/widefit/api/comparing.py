@@ -284,7 +284,7 @@ def compare_file(
     id_column : str, optional
         The column of sample IDs, if it is not found.
     sheet, samples_sheet : str, optional
-        The sheets of workbooks; by default the largest.
+        The sheets of workbooks, by default the largest; or the objects in R's files.
     samples : str, Path or list, optional
         Further tables, joined by ID. Only the columns that are named are used.
     by_position : bool, default False

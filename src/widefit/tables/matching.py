@@ -72,7 +72,7 @@ def _our_variants(written: Array, identity: Mapping[str, Array]) -> Variants:
     if "variant" in identity:
         return Variants.of(identity)
     parts = np.array([name.rpartition("_")[::2] if "_" in name else (name, "") for name in written], dtype=object)
-    return Variants.of({"variant": parts[:, 0], "allele": parts[:, 1]})
+    return Variants.of({"variant": parts[:, 0], "allele": parts[:, 1], "ploidy": np.zeros(len(parts), dtype=int)})
 
 
 def _alone(wanted: Array, present: Array) -> Array:

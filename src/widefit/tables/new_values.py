@@ -59,7 +59,8 @@ def _read(
     table: Table, rows: Array, columns: Array, schema: Schema, wanted: Array, notes: list[str]
 ) -> tuple[Any, Array]:
     is_text = schema.is_text[wanted]
-    if table.cells.count(WORD, rows=rows)[columns[~is_text]].any():  # A text file spells out a column of truth values.
+    worded = columns[~is_text & (table.cells.count(WORD, rows=rows)[columns] > 0)]
+    if len(worded) and np.isnan(table.cells.numbers[:, worded]).all():  # A text file spells out truth values.
         table = replace(table, cells=replace(table.cells, numbers=table.cells.numbers.copy()).recoded(_TRUTH))
     doubtful = ((table.cells.count(WORD, rows=rows) > 0) | has_infinities(table.cells, rows))[columns]
     values = read_numbers(table, rows, columns, doubtful & ~is_text, notes)

@@ -27,10 +27,11 @@ class Evidence(IntEnum):
     BOTH = 0
     BOTH_EXCHANGED = 1
     ONE = 2  # The other is not stated.
-    OTHER_STRAND = 3
-    UNVARIED = 4
-    GUESS = 5  # Each file states one allele, and they differ.
-    NONE = 6
+    ONE_EXCHANGED = 3
+    OTHER_STRAND = 4
+    UNVARIED = 5
+    GUESS = 6  # Each file states one allele, and they differ.
+    NONE = 7
 
 
 class Variants(NamedTuple):
@@ -75,18 +76,21 @@ def _trimmed(allele: str, other: str) -> tuple[str, str]:
 
 def _compare(ours: tuple[str, str], theirs: tuple[str, str]) -> tuple[Evidence, bool]:
     """Of two (counted, other) pairs: how surely they are one variant, and whether they count opposite alleles."""
-    (counted_here, other_here), (counted_there, other_there) = ours, theirs = _trimmed(*ours), _trimmed(*theirs)
+    (counted_here, other_here), (counted_there, other_there) = ours, theirs
     if counted_here in _UNSEEN or counted_there in _UNSEEN:
         fits = counted_here in _UNSEEN or other_there in ("", *_UNSEEN, *ours) or not other_here
         opposite = counted_here == other_there or counted_there == other_here
         return Evidence.UNVARIED if fits else Evidence.NONE, opposite and counted_here != counted_there
     if other_here not in ("", *_UNSEEN) and other_there not in ("", *_UNSEEN):
+        ours, theirs = _trimmed(*ours), _trimmed(*theirs)
         if set(ours) == set(theirs):
             return Evidence.BOTH if ours == theirs else Evidence.BOTH_EXCHANGED, ours != theirs
         turned = tuple(map(_COMPLEMENT.get, theirs))
         return Evidence.OTHER_STRAND if set(ours) == set(turned) else Evidence.NONE, ours != turned
     if counted_here in theirs or counted_there == other_here != "":
-        return Evidence.UNVARIED if other_there in _UNSEEN else Evidence.ONE, counted_here != counted_there
+        opposite = counted_here != counted_there
+        evidence = Evidence.ONE_EXCHANGED if opposite else Evidence.ONE
+        return Evidence.UNVARIED if other_there in _UNSEEN else evidence, opposite
     # The complement may be the other allele, or the same one read from the other strand.
     is_open = {other_here, other_there} <= {"", *_UNSEEN} and _COMPLEMENT.get(counted_here) != counted_there
     are_alleles = all(re.fullmatch(r"[ABCDGIT1-4]+|\*", allele) for allele in (counted_here, counted_there))
@@ -166,7 +170,7 @@ def _best(pairs: pd.DataFrame, size: int) -> tuple[pd.DataFrame, Array]:
     pairs = pairs[rank == least[i]].drop_duplicates(["i", "j"])
     i, j, evidence = pairs.i.to_numpy(), pairs.j.to_numpy(), pairs.evidence.to_numpy()
     several = (np.bincount(i)[i] > 1) & (evidence != Evidence.UNVARIED)
-    shared = (np.bincount(j)[j] > 1) & np.isin(evidence, [Evidence.ONE, Evidence.GUESS])
+    shared = (np.bincount(j)[j] > 1) & np.isin(evidence, [Evidence.ONE, Evidence.ONE_EXCHANGED, Evidence.GUESS])
     in_doubt = np.bincount(i, several, size) > 0
     return pairs[~in_doubt[i] & ~shared], in_doubt
 

@@ -12,6 +12,7 @@ from typing import NamedTuple, TextIO
 HIDDEN_SEPARATOR = "\x1f"
 HIDDEN_BREAK = "\x1e"
 _SEPARATORS = ["\t", ";", "|", ",", " "]
+_QUOTED_CELL = re.compile(r'"(?<![^\t;|, \n]")(?:[^"]++|"")*+"(?![^\t;|, \n])')  # under any of those
 _BLOCK_CHARACTERS = 1 << 19  # The arrays made from one block stay in the processor's cache.
 _LINES_SAMPLED = 100
 _CHARACTERS_SAMPLED = 1 << 17
@@ -100,19 +101,20 @@ class Text:
 
 
 def _sample(block: str) -> list[str]:
-    lines = block[: block.find("\n", _CHARACTERS_SAMPLED) + 1 or None].split("\n", 2 * _LINES_SAMPLED)[:-1]
+    """The first lines, with a letter in place of each quoted cell, which may hold separators and line breaks."""
+    start = block[: block.find("\n", _CHARACTERS_SAMPLED) + 1 or None]
+    lines = (_QUOTED_CELL.sub("q", start) if '"' in start else start).split("\n", 2 * _LINES_SAMPLED)[:-1]
     lines = [line for line in lines if line.strip()]
     return [line for line in lines if not line.startswith(("!", "#"))] or lines
 
 
 def _find_separator(sample: list[str]) -> str:
     """The separator that splits the most lines into the same number of cells, or one fewer as in R's header."""
-    bare = [re.sub(r'"[^"]*"', "q", line) if '"' in line else line for line in sample]
     usual, agreeing = {}, {}
     for separator in _SEPARATORS:
         counts = Counter(
             0 if separator not in line else len(line.split()) - 1 if separator == " " else line.count(separator)
-            for line in bare
+            for line in sample
         )
         usual[separator] = max(counts, key=lambda count: (counts[count], count), default=0)
         agreeing[separator] = counts[usual[separator]] + (usual[separator] > 1) * min(1, counts[usual[separator] - 1])
@@ -120,7 +122,7 @@ def _find_separator(sample: list[str]) -> str:
     likely = [
         mark for mark in _SEPARATORS if 3 * usual[mark] >= max(1, *usual.values()) or usual[mark] * (mark == "\t") > 1
     ]
-    return max(likely, key=agreeing.__getitem__, default="\t" if any("\t" in line for line in bare) else ",")
+    return max(likely, key=agreeing.__getitem__, default="\t" if any("\t" in line for line in sample) else ",")
 
 
 def _unquote(block: str, separator: str) -> str:

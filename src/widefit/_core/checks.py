@@ -38,6 +38,17 @@ def checked_weights(sample_weight: Any, n: int) -> Array:
     return weights
 
 
+def require_weighted_event(y: Array, weights: Array) -> None:
+    if not weights[y[:, 1] > 0].any():
+        raise InputError("Every event has a sample_weight of zero, so only censored times count. Weight some events.")
+
+
+def require_time_and_event(shape: tuple[int, ...]) -> None:
+    if shape[1:] != (2,):
+        entry = " Delayed entry, as in start, stop and event, is not supported." if shape[1:] == (3,) else ""
+        raise InputError(f"A survival y needs two columns, time and event, and this one has shape {shape}.{entry}")
+
+
 def group_codes(groups: Any, n: int) -> Array | None:
     """Group labels of any type as integers 0, 1, ..., in order of first appearance."""
     if groups is None:

@@ -4,9 +4,12 @@ import ast
 from collections.abc import Mapping
 from contextlib import suppress
 from fractions import Fraction
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
 from widefit._core.errors import InputError
+from widefit.tables import Reading
 
 _WORDS = {"true": True, "false": False, "none": None}
 
@@ -16,6 +19,13 @@ def listed(value: Any) -> list[Any]:
     if isinstance(value, str):
         return [name.strip() for name in value.split(",") if name.strip()]
     return [] if value is None else list(value)
+
+
+def file_reading(samples: Any = None, missing: Any = (), long: Any = (), **as_given: Any) -> Reading:
+    """How to read a file, from the arguments of that name. `samples` is a path or several."""
+    paths = [samples] if isinstance(samples, str | PathLike) else samples or ()
+    files = tuple(dict.fromkeys(map(Path, paths))) or None
+    return Reading(samples=files, missing=tuple(listed(missing)), long=tuple(listed(long)), **as_given)
 
 
 def _typed(text: str) -> Any:

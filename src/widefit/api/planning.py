@@ -11,7 +11,7 @@ from widefit._core.errors import InputError
 from widefit._core.spelling import python_messages
 from widefit._core.wording import counted, suggestion
 from widefit._runtime.console import Messenger
-from widefit.api.arguments import listed
+from widefit.api.arguments import file_reading, listed
 from widefit.api.studying import carry_out
 from widefit.families import FAMILIES
 from widefit.study.pilot import standardised
@@ -84,15 +84,17 @@ def plan(
     replicates: int = 30,
     seed: int = 0,
     drop: Sequence[str] = (),
-    features: str | None = None,
+    features: str | Sequence[str] | None = None,
     transpose: bool = False,
     id_column: str | None = None,
     sheet: str | None = None,
-    samples: str | Path | None = None,
+    samples: str | Path | Sequence[str | Path] | None = None,
     samples_sheet: str | None = None,
     by_position: bool = False,
     encoding: str | None = None,
     layer: str | None = None,
+    long: str | Sequence[str] = (),
+    fill: float | None = None,
     missing: Sequence[str] = (),
     where: Any = None,
     out: str | Path | None = None,
@@ -137,9 +139,9 @@ def plan(
         The seed of every random choice.
     drop : sequence of str
         Columns that are not features.
-    features : str, optional
-        FIRST:LAST, if only these columns and those between are features.
-    transpose, id_column, sheet, samples, samples_sheet, by_position, encoding, layer, missing, where
+    features : str or sequence of str, optional
+        The only features: ranges "FIRST:LAST", names or patterns.
+    transpose, id_column, sheet, samples, samples_sheet, by_position, encoding, layer, long, fill, missing, where
         How to read a file, as in `compare_file`.
     out : str or Path, optional
         A folder for the tables and the report. Running again resumes.
@@ -166,12 +168,12 @@ def plan(
         raise InputError(f"There is no family {family!r}. {suggestion(str(family), FAMILIES)}")
     if not isinstance(target, str | None) or (event and not target):
         raise InputError("--target names the pilot's column of the target, and --event needs it.")
-    beside = None if samples is None else Path(samples)
-    reading = Reading(
-        transpose, id_column, sheet, beside, samples_sheet, encoding, layer, tuple(listed(missing)), where
-    )
+    reading = file_reading(
+        transpose=transpose, id_column=id_column, sheet=sheet, samples=samples, samples_sheet=samples_sheet,
+        by_position=by_position, encoding=encoding, layer=layer, missing=missing, where=where, long=long, fill=fill,
+    )  # fmt: skip
     roles = Roles(target, drop=listed(drop), span=features, family=family if target else None, event=event)
-    data = _read(pilot, reading._replace(by_position=by_position), roles)
+    data = _read(pilot, reading, roles)
     X = standardised(data, "The pilot")
     if len(X) < _FEWEST_PILOT_ROWS:
         raise InputError(
@@ -195,5 +197,5 @@ def plan(
     )
     with messenger.announcing_compilation():
         tasks = make_plan(study, Path.cwd(), replicates, None, {}, {"pilot": X})
-    inputs = [pilot if isinstance(pilot, str | Path) else None, samples]
+    inputs = [pilot if isinstance(pilot, str | Path) else None, *reading.sample_files]
     return carry_out(tasks, out, inputs, (), jobs, scheduler, messenger)

@@ -7,6 +7,7 @@ from typer import Option
 
 from widefit import __version__
 from widefit._core.spelling import on_command_line
+from widefit.cli.common import Command
 from widefit.cli.comparing import compare, predict
 from widefit.cli.studying import init, plan, report, study
 
@@ -31,4 +32,4 @@ def main(
 
 
 for command in (compare, predict, study, plan, report, init):
-    app.command()(command)
+    app.command(cls=Command)(command)

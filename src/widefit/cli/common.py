@@ -3,6 +3,7 @@
 import signal
 import sys
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand, TyperOption
 
 from widefit._core.errors import InputError
 from widefit._runtime.terminal import printable
@@ -21,21 +23,43 @@ Data = Annotated[
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
 Transpose = Annotated[bool, Option("--transpose", help="Features are rows and samples are columns.")]
 IdColumn = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of sample IDs, if it is not found.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook; by default the largest.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook, or the object in an R file.")]
 SampleFile = Annotated[
-    Path | None,
-    Option("--samples", metavar="FILE", help="A second table, joined by ID; only the columns named are used."),
+    list[Path] | None,
+    Option("--samples", metavar="FILE", help="Another table, joined by ID; only named columns are used. Repeatable."),
 ]
-SamplesSheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of the --samples workbook.")]
+SamplesSheet = Annotated[str | None, Option(metavar="NAME", help="The sheet or R object of --samples.")]
 ByPosition = Annotated[bool, Option("--by-position", help="Pair the rows of --samples in order, if there are no IDs.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of text files; by default UTF-8.")]
 Layer = Annotated[str | None, Option(metavar="NAME", help="The layer of an .h5ad file; by default X.")]
+Long = Annotated[
+    str | None, Option(metavar="SAMPLE,FEATURE,VALUE", help="The columns of a table that has a row for each value.")
+]
+Fill = Annotated[float | None, Option(metavar="NUMBER", help="What a gap among the features stands for, such as 0.")]
+Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns that are not features; also patterns, as qc_*.")]
+Features = Annotated[
+    list[str] | None, Option(metavar="FIRST:LAST", help="The only features: ranges of columns, names or patterns.")
+]
 Missing = Annotated[list[str] | None, Option(metavar="A,B", help="More codes that mean a missing value.")]
 Where = Annotated[
     list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only matching samples; also !=. Repeatable.")
 ]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
+
+
+class Command(TyperCommand):
+    """Refuses a second value for an option that takes one, where the parser would keep the last in silence."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        given = Counter(self.make_parser(ctx).parse_args(args=list(args))[2])
+        for option, count in given.items():
+            if count > 1 and isinstance(option, TyperOption) and not option.multiple:
+                if not option.is_flag:
+                    ctx.fail(f"{option.opts[0]} is given {count} times, and takes one value. Give it once.")
+                if len(both := {*option.opts, *option.secondary_opts}.intersection(args)) > 1:
+                    ctx.fail(f"{' and '.join(sorted(both))} contradict each other. Give one of them.")
+        return super().parse_args(ctx, args)
 
 
 def names_option(help: str) -> Any:

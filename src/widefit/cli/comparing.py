@@ -8,10 +8,14 @@ from typer import Argument, Option
 from widefit.cli.common import (
     ByPosition,
     Data,
+    Drop,
     Encoding,
+    Features,
+    Fill,
     IdColumn,
     Jobs,
     Layer,
+    Long,
     Missing,
     Out,
     SampleFile,
@@ -31,6 +35,10 @@ Times = Annotated[list[str] | None, Option(metavar="T1,T2", help="For survival: 
 _LISTS = ("missing", "categories", "drop", "covariates", "preprocess", "methods", "times")
 
 
+def _options(given: dict[str, Any]) -> dict[str, Any]:
+    return {name: joined(value) if name in _LISTS else value for name, value in given.items()}
+
+
 def compare(
     data: Data,
     target: Annotated[str, column_option("The column to predict.")],
@@ -43,6 +51,8 @@ def compare(
     by_position: ByPosition = False,
     encoding: Encoding = None,
     layer: Layer = None,
+    long: Long = None,
+    fill: Fill = None,
     missing: Missing = None,
     where: Where = None,
     family: Annotated[str | None, Option(metavar="KIND", help="numeric, classes, survival or counts.")] = None,
@@ -50,10 +60,8 @@ def compare(
     event: Annotated[str | None, Option(metavar="COLUMN[=VALUE]", help="Whether the time ended in the event.")] = None,
     exposure: Annotated[str | None, column_option("The time, area or size over which each count was taken.")] = None,
     categories: Annotated[list[str] | None, names_option("Columns whose numbers are codes of categories.")] = None,
-    drop: Annotated[list[str] | None, names_option("Columns that are not features.")] = None,
-    features: Annotated[
-        str | None, Option(metavar="FIRST:LAST", help="Only these columns and those between are features.")
-    ] = None,
+    drop: Drop = None,
+    features: Features = None,
     covariates: Annotated[list[str] | None, names_option("Columns that every method adjusts for.")] = None,
     groups: Annotated[str | None, column_option("Rows with the same value stay together in every split.")] = None,
     fold_column: Annotated[str | None, column_option("Your own folds.")] = None,
@@ -87,7 +95,7 @@ def compare(
     scheduler: Scheduler = None,
 ) -> None:
     """Compare methods on your own table, and find the features that matter. The same command resumes."""
-    options = {name: joined(value) if name in _LISTS else value for name, value in locals().items()}
+    options = _options(locals())
     with mistakes_as_messages("Interrupted. Finished fits are stored, and the same command resumes."):
         from widefit.api.comparing import compare_file
 
@@ -111,34 +119,21 @@ def predict(
     by_position: ByPosition = False,
     encoding: Encoding = None,
     layer: Layer = None,
+    long: Long = None,
+    fill: Fill = None,
     missing: Missing = None,
     where: Where = None,
-    # These two are accepted as in compare, but the model picks its own columns.
-    drop: Annotated[list[str] | None, Option(hidden=True)] = None,
-    features: Annotated[str | None, Option(hidden=True)] = None,
+    drop: Drop = None,
+    features: Features = None,
     level: Annotated[float, Option(help="The coverage of the prediction intervals.")] = 0.9,
     times: Times = None,
 ) -> None:
     """Predict new samples with a saved model."""
+    options = _options(locals())
     with mistakes_as_messages():
-        from widefit._runtime.files import refuse_to_overwrite, write_csv
-        from widefit.api.arguments import listed
-        from widefit.comparison.model_file import load_model
-        from widefit.tables import Reading, read_samples
+        from widefit.api.predicting import predict_file
 
-        refuse_to_overwrite([out], [model, data, samples])
-        loaded = load_model(model)
-        codes = tuple(listed(joined(missing)))
-        layer = layer or (loaded.layer if data.suffix.lower() == ".h5ad" else None)
-        reading = Reading(
-            transpose, id_column, sheet, samples, samples_sheet, encoding, layer, codes, where, by_position
-        )
-        others = [*loaded.schema.names[loaded.schema.is_covariate], *filter(None, [loaded.exposure])]
-        new = read_samples(
-            data, reading, [loaded.target, *others, *loaded.needed_features[:2]], id_hint=loaded.id_column
-        )
-        table = loaded.predict_table(new, level, times=listed(joined(times)) or None)
-        write_csv(table, out)
+        loaded, table = predict_file(**options)
         for note in [f"The model is {loaded.method}. {loaded.verdict}", *table.attrs["notes"]]:
             echo(note, err=True)
         echo(

@@ -11,7 +11,13 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
 
 from widefit._core.arrays import Array
-from widefit._core.checks import checked_weights, group_codes, require_finite
+from widefit._core.checks import (
+    checked_weights,
+    group_codes,
+    require_finite,
+    require_time_and_event,
+    require_weighted_event,
+)
 from widefit._core.errors import InputError
 from widefit._core.wording import listing
 from widefit.families import Classes, Counts, Family, Numeric, Survival
@@ -61,9 +67,10 @@ class Estimator(BaseEstimator):
 
     def _workspace(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Workspace:
         X, y, family = self._checked(X, y)
-        return Workspace(
-            require_finite(X), y, family, checked_weights(sample_weight, len(y)), group_codes(groups, len(y))
-        )
+        weights = checked_weights(sample_weight, len(y))
+        if isinstance(family, Survival):
+            require_weighted_event(y, weights)
+        return Workspace(require_finite(X), y, family, weights, group_codes(groups, len(y)))
 
     def fit_on(self, workspace: Workspace) -> Self:
         """Fit to data that are already checked, sharing what other models have computed from them."""
@@ -175,12 +182,22 @@ class Classifier(ClassifierMixin, Estimator):
         return self.classes_[likeliest]
 
 
+def _in_days(column: Any) -> Any:
+    """A duration as a number of days, and anything else as it is."""
+    values = np.asarray(column)
+    return values / np.timedelta64(1, "D") if values.dtype.kind == "m" else values
+
+
 def survival_target(y: Any) -> Array:
     """The columns time and event, from two such columns or from scikit-survival's structured array."""
     if fields := getattr(getattr(y, "dtype", None), "names", None):
-        y = np.column_stack([y[name] for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
-    if np.ndim(y) != 2 or np.shape(y)[1] != 2:
-        raise InputError(f"A survival y needs two columns, time and event, and this one has shape {np.shape(y)}.")
+        y = np.column_stack([_in_days(y[name]) for name in sorted(fields, key=lambda name: y.dtype[name].kind == "b")])
+    require_time_and_event(np.shape(y))
+    if hasattr(y, "columns"):
+        time, event = (y.iloc[:, j] if hasattr(y, "iloc") else y[:, j] for j in range(2))
+        if np.asarray(time).dtype.kind == "M":
+            raise InputError("The first column of y holds dates. Give the time from a starting date.")
+        y = np.column_stack([_in_days(time), event])
     y = check_array(y, dtype=np.float64, copy=True, input_name="y")
     if y[:, 0].min() < 0:
         raise InputError(f"y has the negative time {y[:, 0].min():g} in row {y[:, 0].argmin()}.")
@@ -209,7 +226,7 @@ class SurvivalModel(Estimator):
     def predict_survival(self, X: Any, times: Any) -> Array:
         """Rows x times of the probability of no event up to and including each time."""
         risk = self.predict(X)
-        return self.baseline_.survival(risk, np.atleast_1d(np.asarray(times, dtype=np.float64)))
+        return self.baseline_.survival(risk, np.atleast_1d(_in_days(times).astype(np.float64)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Harrell's C-index."""

@@ -1,7 +1,7 @@
 """Users' tables: reading them, and turning them into numbers. Other packages import from here."""
 
 from widefit.tables.cells import MISSING_GENOTYPE
-from widefit.tables.dataset import Dataset, datasets_from_files, select, select_like
+from widefit.tables.dataset import Dataset, datasets_from_files, new_samples_from_file, select, select_like
 from widefit.tables.in_memory import datasets_from_python, samples_from_python
 from widefit.tables.new_values import NewValues, values_like
 from widefit.tables.options import Reading
@@ -22,6 +22,7 @@ __all__ = [
     "datasets_from_files",
     "datasets_from_python",
     "level_keys",
+    "new_samples_from_file",
     "read_samples",
     "samples_from_python",
     "select",

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from scipy import sparse
 
 from widefit._core.arrays import Array
+from widefit._runtime.memory import require_memory
 
 MISSING_GENOTYPE = -127
 MISSING, NUMBER, WORD, NIL = range(
@@ -52,6 +53,21 @@ def as_floats(matrix: Any) -> Array:
     if sparse.issparse(matrix):
         return matrix.toarray().astype(np.float64, copy=False)
     return np.where(matrix == MISSING_GENOTYPE, np.nan, matrix) if matrix.dtype == np.int8 else matrix
+
+
+def _replaced(numbers: Any, old: float, new: float) -> Any:
+    """Float64 is written to. A compact matrix is copied, and stays compact if it can hold the result."""
+    if sparse.issparse(numbers) and old != 0:
+        numbers = numbers.copy()
+        numbers.data[numbers.data == old] = new
+        return numbers
+    if numbers.dtype == np.int8 and (np.isnan(new) or new in range(MISSING_GENOTYPE + 1, 128)):
+        return np.where(numbers == old, np.int8(MISSING_GENOTYPE if np.isnan(new) else new), numbers)
+    if sparse.issparse(numbers) or numbers.dtype == np.int8:
+        require_memory(8 * numbers.shape[0] * numbers.shape[1], f"Replacing every {old:g}")
+        numbers = as_floats(numbers)
+    numbers[numbers == old] = new
+    return numbers
 
 
 @dataclass(frozen=True)
@@ -113,10 +129,6 @@ class Cells:
                 found = np.flatnonzero(is_code[self.codes.data])
                 numbers[self.codes.indices[found], np.searchsorted(self.codes.indptr, found, "right") - 1] = value
             number = pd.to_numeric(code, errors="coerce")
-            if np.isnan(number) or sparse.issparse(numbers):
-                continue
-            if self.is_compact:
-                numbers = np.where(numbers == number, np.int8(MISSING_GENOTYPE if np.isnan(value) else value), numbers)
-            else:
-                numbers[numbers == number] = value
+            if not np.isnan(number):
+                numbers = _replaced(numbers, number, value)
         return replace(self, numbers=numbers, kinds=kinds)

@@ -1,5 +1,6 @@
 """Giving a table's columns their roles: target, features, covariates, groups and folds."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from widefit._core.arrays import Array
+from widefit._core.checks import require_weighted_event
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
 from widefit.families import Family, Numeric
@@ -16,6 +18,8 @@ from widefit.tables.cells import as_floats
 from widefit.tables.features import Features, take_features
 from widefit.tables.groups import find_groups, sample_labels
 from widefit.tables.identifiers import IDS
+from widefit.tables.long_layout import refuse_long
+from widefit.tables.matching import identify_features
 from widefit.tables.names import numbered_repeats
 from widefit.tables.new_values import covariate_rows, values_like
 from widefit.tables.options import Reading
@@ -23,6 +27,7 @@ from widefit.tables.raw_table import Table
 from widefit.tables.roles import Roles
 from widefit.tables.samples import Samples, read_samples
 from widefit.tables.schema import Schema, level_keys
+from widefit.tables.selection import drop_samples, hide_left_out, left_out
 from widefit.tables.targets import Target, read_target, read_target_like
 
 
@@ -49,43 +54,30 @@ class Dataset:
             self.covariates = np.empty((len(self.y), 0))
 
 
-def _weights(samples: Samples, name: str | None, kept: Array) -> Array | None:
+def _weights(samples: Samples, name: str | None, target: Target) -> Array | None:
     if name is None:
         return None
-    column = samples.require(name, "sample_weight").take(kept)
+    column = samples.require(name, "sample_weight").take(target.rows)
     weights = column.finite("Give every row a weight.", [])
     column.refuse(~(weights >= 0), "but a weight must be zero or more.")
     if not weights.any():
         raise InputError("Every sample_weight is zero. Give some rows a weight.")
+    if target.events is not None:
+        require_weighted_event(target.y, weights)
     return weights
-
-
-def _span(table: Table, span: str) -> Array:
-    """Names may hold colons themselves, as in chr1:123, so every colon is tried."""
-    pairs = [(span[:k], span[k + 1 :]) for k, character in enumerate(span) if character == ":"]
-    if not pairs:
-        raise InputError(f"--features takes FIRST:LAST, the names of two columns, not {span!r}.")
-    first, last = next((pair for pair in pairs if all(not n or table.position(n) is not None for n in pair)), pairs[0])
-    start = table.require(first, "--features") if first else 0
-    stop = table.require(last, "--features") if last else len(table.names) - 1
-    return np.arange(min(start, stop), max(start, stop) + 1)
 
 
 def _feature_columns(samples: Samples, roles: Roles, notes: list[str]) -> Array:
     main = samples.main
     free = np.ones(len(main.names), dtype=bool)
     free[[j for name in roles.named if (j := main.position(name)) is not None]] = False
-    for name in roles.drop:
-        samples.require(name, "--drop")
-    reasons = {reason: [j for j in main.reserved if main.reserved[j] == reason] for reason in main.reserved.values()}
-    reasons["named by --drop"] = [j for name in roles.drop if (j := main.position(name)) is not None]
-    if roles.span is not None:
-        reasons["outside --features"] = np.setdiff1d(np.arange(len(free)), _span(main, roles.span)).tolist()
-    for reason, positions in reasons.items():
-        left_out = [j for j in positions if free[j]]
-        free[left_out] = False
-        if left_out and reason != IDS:
-            notes.append(f"Left out {listing(main.names[left_out], 6)}: {reason}.")
+    distinct = dict.fromkeys(main.reserved.values())
+    reasons = {why: [j for j in main.reserved if main.reserved[j] == why] for why in distinct}
+    for reason, positions in (reasons | left_out(main, roles)).items():
+        unwanted = [j for j in positions if free[j]]
+        free[unwanted] = False
+        if unwanted and reason != IDS:
+            notes.append(f"Left out {listing(main.names[unwanted], 6)}: {reason}.")
     return np.flatnonzero(free)
 
 
@@ -127,7 +119,8 @@ def _common_schema(parts: list[tuple[Table, Features]]) -> Schema:
         start += len(part.columns)
     is_text = np.concatenate([part.is_text for _, part in parts])
     is_covariate = np.arange(len(names)) >= len(parts[0][1].columns)
-    return Schema(names, is_text, is_covariate, vocabulary.to_numpy(dtype=object), np.concatenate(levels))
+    identity = identify_features(parts[0][0], parts[0][1].columns)
+    return Schema(names, is_text, is_covariate, vocabulary.to_numpy(dtype=object), np.concatenate(levels), identity)
 
 
 def _about_features(main: Table, columns: Array) -> pd.DataFrame | None:
@@ -165,12 +158,14 @@ def _dataset(samples: Samples, roles: Roles, target: Target, values: Any, schema
     data.ids = distinct
     data.exposure = target.exposure
     data.events = target.events
-    data.weights = _weights(samples, roles.weights, target.rows)
+    data.weights = _weights(samples, roles.weights, target)
     return data
 
 
 def select(samples: Samples, roles: Roles) -> Dataset:
     """A training set."""
+    drop_samples(samples, roles.drop)
+    refuse_long(samples, roles)
     notes, main = list(samples.notes), samples.main
     target = read_target(samples, roles, notes)
     parts = _take_columns(samples, roles, target, notes)
@@ -187,6 +182,7 @@ def select(samples: Samples, roles: Roles) -> Dataset:
 
 def select_like(samples: Samples, training: Dataset, roles: Roles) -> Dataset:
     """An external test set, coded as the training set is. It need not have groups or weights."""
+    drop_samples(samples, roles.drop, is_new=True)
     notes: list[str] = []
     target = read_target_like(samples, roles, training.family, training.events, notes)._replace(name=training.target)
     new = values_like(samples, training.schema, target.rows, notes)
@@ -204,6 +200,16 @@ def add_annotation(data: Dataset, path: str | Path, encoding: str | None = None)
     """Adds a file's columns to `about_features`."""
     features = data.schema.names[: data.schema.width]
     data.about_features = annotate(features, data.about_features, Path(path), data.notes, encoding)
+
+
+def new_samples_from_file(
+    path: Path, reading: Reading, roles: Roles, needed: Sequence[str], id_hint: str | None
+) -> Samples:
+    """Samples for a model that needs these columns. They are read as its training set was."""
+    samples = read_samples(path, reading, roles.named, id_hint, features=needed)
+    drop_samples(samples, roles.drop, is_new=True)
+    hide_left_out(samples, roles, needed)
+    return samples
 
 
 def datasets_from_files(

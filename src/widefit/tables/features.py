@@ -12,13 +12,16 @@ from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
 from widefit.tables.cells import MISSING_GENOTYPE, NIL, WORD, Cells, as_floats, submatrix
 from widefit.tables.names import canonical
-from widefit.tables.raw_table import Column, Table
+from widefit.tables.raw_table import DURATION, Column, Table
 
 FEW_CATEGORIES = 10
 _NEARLY_A_NUMBER = (
     r"[<>~(]?\s*[-+\u2212]?[$€£]?\s*[-+]?\d[\d\s.,'\u2019]*(?:[eE][-+]?\d+)?\s*(?:[%$€£)-]|\s°?[^\W\d][\w/]{0,7})?"
 )
 _DATE = r"(?:\d{1,4}[-/. ](?:\d{1,2}|[^\W\d]{3,9}\.?)[-/., ]+\d{1,4}|[^\W\d]{3,9}\.? \d{1,2},? \d{4})(?:[ T].*)?"
+_LIST = r"[(\[{].*[,;] .*[)\]}]"
+_CALL = r"[a-z][/|:]?[a-z]|[abcght]"  # a genotype: two alleles, a base, or the A, H and B of a cross
+_HOMOZYGOTE = r"([a-zA-Z])[/|:]?\1"
 _CENSORED = r"[<>].*|bdl|b?lo[dq]|n\.?d\.?"
 _CELLS_SCANNED = 1 << 20
 _CURE = "Write plain numbers, declare the word with --missing, or name the column in --categories or --drop."
@@ -38,6 +41,11 @@ class Labels(NamedTuple):
     vocabulary: pd.Index
     is_nil: Array
 
+    def cells_like(self, pattern: str) -> Array:
+        """The cells of each column that match."""
+        matching = np.array(self.vocabulary.str.fullmatch(pattern), dtype=bool)
+        return np.append(matching, False)[self.codes].sum(axis=0)
+
 
 def read_labels(cells: Cells) -> Labels:
     codes, numbers = cells.codes.toarray(), as_floats(cells.numbers)
@@ -54,35 +62,47 @@ def _distinct(codes: Array) -> Array:
     return (np.diff(np.sort(codes, axis=0), axis=0, prepend=-1) > 0).sum(axis=0)
 
 
+def _without_failed_calls(labels: Labels, notes: list[str]) -> Labels:
+    """A dash among genotypes is a call that failed. As a category it would mark the batch in which it did."""
+    if not labels.is_nil.any():
+        return labels
+    called = labels._replace(codes=np.where(labels.is_nil, -1, labels.codes))
+    are_calls = called.cells_like(f"(?i:{_CALL})") == (called.codes >= 0).sum(axis=0)
+    are_calls &= (_distinct(called.codes) > 1) | (called.cells_like(_HOMOZYGOTE) > 0)
+    if failed := labels.is_nil[:, are_calls].sum():
+        notes.append(f"Took {counted(failed, 'cell')} of '-' or 'None' among genotype calls as missing.")
+    return labels._replace(codes=np.where(are_calls, called.codes, labels.codes))
+
+
 class TextKinds(NamedTuple):
     """Which columns that hold words are not categories."""
 
     measurements: Array  # numbers with stray words, or in a form that cannot be read
     dates: Array
     names: Array
+    lists: Array  # several values in a cell
 
 
 def sort_text(cells: Cells, labels: Labels) -> TextKinds:
-    def cells_like(pattern: str) -> Array:
-        return np.append(np.array(labels.vocabulary.str.fullmatch(pattern), dtype=bool), False)[labels.codes].sum(
-            axis=0
-        )
-
     numbers = as_floats(cells.numbers)
     is_number = ~np.isnan(numbers)
     number_count, word_count = is_number.sum(axis=0), cells.count(WORD)
     distinct = _distinct(labels.codes)
     many = distinct > FEW_CATEGORIES
-    dates = 2 * cells_like(_DATE) > number_count + word_count
+    dates = 2 * labels.cells_like(_DATE) > number_count + word_count
+    lists = many & (2 * labels.cells_like(_LIST) > number_count + word_count)  # A few are categories, such as (0, 10].
     measurements = (number_count >= word_count) & (number_count > 0)
-    measurements |= many & ~dates & (2 * cells_like(_NEARLY_A_NUMBER) > number_count + word_count)
+    measurements |= many & ~dates & ~lists & (2 * labels.cells_like(_NEARLY_A_NUMBER) > number_count + word_count)
+    measurements |= 2 * labels.cells_like(DURATION) > number_count + word_count
     if number_count.any():  # Even a few numbers are measurements if they vary more than the words, or these are limits.
         kinds_of_number = _distinct(np.where(is_number, labels.codes, -1))
         varied = (np.modf(numbers)[0] ** 2 > 0).any(axis=0) | (kinds_of_number > 2)
         measurements |= varied & (2 * kinds_of_number > distinct)
-        measurements |= (number_count > 0) & (cells_like(_CENSORED) == word_count)
+        measurements |= (number_count > 0) & (labels.cells_like(_CENSORED) == word_count)
     names = many & (2 * distinct > number_count + word_count)
-    return TextKinds(measurements, dates & ~measurements, names & ~dates & ~measurements)
+    return TextKinds(
+        measurements, dates & ~measurements, names & ~dates & ~lists & ~measurements, lists & ~measurements
+    )
 
 
 def _row_blocks(matrix: Array) -> Iterator[Array]:
@@ -94,7 +114,7 @@ def _row_blocks(matrix: Array) -> Iterator[Array]:
 
 def _count_missing(values: Any) -> int:
     if sparse.issparse(values):
-        return 0
+        return int(np.isnan(values.data).sum())
     is_missing = (lambda block: block == MISSING_GENOTYPE) if values.dtype == np.int8 else np.isnan
     return sum(int(np.count_nonzero(is_missing(block))) for block in _row_blocks(values))
 
@@ -109,7 +129,7 @@ def has_infinities(cells: Cells, rows: Array) -> Array:
 def _without_variety(numbers: Any, rows: Array, columns: Array) -> tuple[Array, Array]:
     """Which columns have no number, and which only one. A column is left as soon as it has shown two."""
     low, high = np.full((2, len(columns)), np.nan)
-    if sparse.issparse(numbers):  # It has no gaps, and a constant column costs nothing.
+    if sparse.issparse(numbers):  # It has few gaps, and a constant column costs nothing.
         return low == 0, low == 0
     open_, start = np.arange(len(columns)), 0
     while len(open_) and start < len(rows):
@@ -162,10 +182,11 @@ def take_features(
     has_words = table.cells.count(WORD, rows=rows)[columns] > 0
     is_text = declared | typed | has_words
     text = table.cells.take(rows, columns[is_text])
-    labels = read_labels(text)
-    measurements, dates, names = np.zeros((3, len(columns)), dtype=bool)
+    labels = _without_failed_calls(read_labels(text), notes)
+    kinds = np.zeros((len(TextKinds._fields), len(columns)), dtype=bool)
+    measurements, dates, names, lists = kinds
     if is_text.any():
-        measurements[is_text], dates[is_text], names[is_text] = np.array(sort_text(text, labels)) & ~declared[is_text]
+        kinds[:, is_text] = np.array(sort_text(text, labels)) & ~declared[is_text]
         measurements &= ~typed
     empty, constant = np.zeros((2, len(columns)), dtype=bool)
     empty[~is_text], constant[~is_text] = _without_variety(table.cells.numbers, rows, columns[~is_text])
@@ -175,9 +196,10 @@ def take_features(
         "empty": columns[empty],
         "dates": columns[dates & ~empty],
         "text that differs in most rows": columns[names],
+        "lists of values": columns[lists],
     }
     _leave_out(table, reasons, covariates, notes)
-    kept = ~(empty | dates | names)
+    kept = ~(empty | dates | names | lists)
     codes = labels.codes[:, (kept & ~measurements)[is_text]]
     is_text = (is_text & ~measurements)[kept]
     doubtful = (measurements | has_infinities(table.cells, rows)[columns])[kept] & ~is_text

@@ -9,7 +9,7 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import listing
 from widefit.tables.names import SUBJECT_NAME, is_named
-from widefit.tables.raw_table import Column
+from widefit.tables.raw_table import Column, numbers_as_header
 from widefit.tables.samples import Samples
 
 _COLUMNS_SEEN = 50
@@ -48,10 +48,11 @@ def _refuse_repeats(samples: Samples, repeats: list[str]) -> None:
     """Unless the IDs are those of people or of a join, which are expected to repeat."""
     main = samples.main
     name = None if main.id_position is None else main.names[main.id_position]
-    if samples.join_keys is None and not (name and is_named(name, SUBJECT_NAME)):
+    if not samples.join_keys and not (name and is_named(name, SUBJECT_NAME)):
         cure = f"; if the rows are replicates, add --groups {name!r}" if name else ""
+        cause = numbers_as_header(main.source, samples.ids) if main.id_name == "the header" else ""
         found = f"{main.source} has duplicate IDs in {main.id_name}: {listing(repeats)}."
-        raise InputError(f"{found} Give each sample its own ID{cure}.")
+        raise InputError(f"{found} Give each sample its own ID{cure}.{cause}")
 
 
 def _about_subjects(samples: Samples, kept: Array) -> list[str]:
@@ -66,15 +67,15 @@ def _about_subjects(samples: Samples, kept: Array) -> list[str]:
 
 def find_groups(samples: Samples, name: str | None, kept: Array, ids_repeat: bool, notes: list[str]) -> Array | None:
     groups = sample_labels(samples, name, "--groups", kept)
-    if samples.join_keys is not None and _repeats(samples.join_keys[kept]):
-        shared = samples.join_keys[kept]
-    elif ids_repeat and _repeats(samples.ids[kept]):
-        shared = samples.ids[kept]
+    shared = [keys[kept] for keys in samples.join_keys if _repeats(keys[kept])]
+    if not shared and ids_repeat and _repeats(samples.ids[kept]):
+        shared = [samples.ids[kept]]
         if groups is None:
-            _refuse_repeats(samples, _repeats(shared))
-    else:
-        notes += _about_subjects(samples, kept) if groups is None else []
-        return groups
-    notes.append(f"Rows that share an ID stay together in every split: {listing(_repeats(shared))}.")
-    shared = np.where(shared == "", np.char.add("row ", kept.astype(str)).astype(object), shared)
-    return shared if groups is None else _merged(groups, shared)
+            _refuse_repeats(samples, _repeats(shared[0]))
+    if not shared and groups is None:
+        notes += _about_subjects(samples, kept)
+    for keys in shared:
+        notes.append(f"Rows that share an ID stay together in every split: {listing(_repeats(keys))}.")
+        labels = np.where(keys == "", np.char.add("row ", kept.astype(str)).astype(object), keys)
+        groups = labels if groups is None else _merged(groups, labels)
+    return groups

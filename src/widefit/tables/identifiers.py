@@ -16,6 +16,7 @@ from widefit.tables.raw_table import Column, Table
 IDS = "IDs"
 SUMMARY_NAME = r"(grand )?totals?|sum|mean|average|median"
 _MOSTLY_DISTINCT = 0.9
+_LEADING_COLUMNS = 50
 
 
 def counts_rows(numbers: Array) -> bool:
@@ -77,6 +78,21 @@ def _without_nameless_rows(table: Table) -> Table:
     return table.take(kept)
 
 
+def _without_rows_about_columns(table: Table) -> Table:
+    """Where there are no IDs, such rows are known by their empty first cells and by words above columns of numbers."""
+    filled = np.column_stack([table.column(j).present() for j in range(len(table.header))[:_LEADING_COLUMNS]])
+    indent = filled.argmax(axis=1)
+    count = int((indent != indent[0]).argmax())
+    if not indent[0] or not 0 < 4 * count < len(table) or not filled[count:, 0].all() or table.metadata is not None:
+        return table
+    top, rest = np.arange(count), np.arange(count, len(table))
+    numeric = table.cells.count(WORD, rows=rest) == 0
+    if np.count_nonzero(table.cells.count(WORD, rows=top)[numeric]) <= max(1, numeric.sum() / 2):
+        return table
+    table.notes.append(f"Skipped {counted(count, 'row')} about the columns, under the header.")
+    return table.take(rest)
+
+
 def identify(table: Table, id_column: str | None, named: Sequence[str]) -> Table:
     """The table with its IDs. `named` columns have another role, and `id_column` need not be present."""
     j = None if id_column is None else table.position(id_column)
@@ -96,7 +112,10 @@ def identify(table: Table, id_column: str | None, named: Sequence[str]) -> Table
         use_as_ids(table, j)
     elif id_column and table.metadata is not None and (k := table.metadata.position(id_column)) is not None:
         table.ids, table.id_name, table.keys = table.metadata.column(k).labels(), repr(table.metadata.names[k]), {}
-    table = table if j is None else _without_nameless_rows(table)
+    if j is not None:
+        table = _without_nameless_rows(table)
+    elif table.ids is None and not table.column(0).present()[0]:
+        table = _without_rows_about_columns(table)
     for name in [] if table.ids is None else table.ids[-3:]:
         if is_named(name, SUMMARY_NAME):
             raise InputError(f"{table.source} ends with a sample {name!r}, which looks like a summary. Remove it.")

@@ -8,11 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widefit._core.checks import require_time_and_event
 from widefit._core.errors import InputError
 from widefit.tables.conditions import parse_conditions
 from widefit.tables.dataset import Dataset, add_annotation, select, select_like
 from widefit.tables.frames import table_from_python
+from widefit.tables.gaps import settle_gaps
 from widefit.tables.options import Reading
+from widefit.tables.pivot import widened
 from widefit.tables.read import recode
 from widefit.tables.roles import Roles
 from widefit.tables.samples import Samples
@@ -47,14 +50,18 @@ def _time_and_event(y: Any, event: Any) -> tuple[Any, Any]:
     """Splits a survival target: two columns, time first unless the other is plainly the status."""
     if getattr(getattr(y, "dtype", None), "names", None):
         y = pd.DataFrame(y)
-    if y is None or isinstance(y, str) or np.ndim(y) != 2 or np.shape(y)[1] != 2:
+    if y is None or isinstance(y, str) or np.ndim(y) != 2 or np.shape(y)[1] not in (2, 3):
         return y, event
+    if np.shape(y)[1] == 3:
+        require_time_and_event(np.shape(y))
     if not hasattr(y, "columns"):
         y = pd.DataFrame(y, columns=["time", "event"]).infer_objects()
     frame = y.to_pandas() if hasattr(y, "to_pandas") else y
     time, status = frame.iloc[:, 0], frame.iloc[:, 1]
     if time.dtype.kind == "b" or time.nunique() <= 2 < status.nunique():
-        time, status = status.rename(status.name if status.name != "event" else "time"), time.rename("event")
+        time, status = status, time
+        if status.name == "time":
+            time, status = time.rename("time"), status.rename("event")
     if event is not None or status.nunique() > 2 or time.nunique() <= 2:
         raise InputError(
             "y has 2 columns, which must be a time and whether it ended in the event (with no event= beside them). "
@@ -100,14 +107,23 @@ def samples_from_python(
     return samples
 
 
-def _samples(X: Any, source: str, y: Any, given: Mapping[str, Any], reading: Reading) -> tuple[Samples, Roles]:
-    samples = Samples.of(recode(table_from_python(X, source, layer=reading.layer), reading.missing))
-    if not len(samples.ids) or not len(samples.main.header):
-        raise InputError(f"{source} is empty.")
+def _samples(
+    X: Any, y: Any, given: Mapping[str, Any], reading: Reading, is_test: bool = False
+) -> tuple[Samples, Roles]:
+    table = recode(table_from_python(X, "the test X" if is_test else "X", layer=reading.layer), reading.missing)
+    if not len(table) or not len(table.header):
+        raise InputError(f"{table.source} is empty.")
+    covariates = given.get("covariates")
+    names = [y, *given.values(), *(covariates if isinstance(covariates, list | tuple) else ())]
+    named = [name.partition("=")[0] for name in names if isinstance(name, str)]
+    table, conditions = widened(table, reading.long, parse_conditions(reading.where), named)
+    settle_gaps(table, reading.fill, named)
+    samples = Samples.of(table)
     own = len(samples.beside)
     roles = _attach_roles(samples, y, given)
     for table, _ in samples.beside[: len(samples.beside) - own]:
         recode(table, reading.missing)
+    samples.keep_where(conditions, is_test=is_test)
     return samples, roles
 
 
@@ -122,6 +138,8 @@ def datasets_from_python(
     missing: Sequence[str] = (),
     where: Any = None,
     layer: str | None = None,
+    long: Sequence[str] = (),
+    fill: float | None = None,
     annotation: str | Path | None = None,
     **given: Any,
 ) -> tuple[Dataset, Dataset | None]:
@@ -130,10 +148,9 @@ def datasets_from_python(
     `given` are covariates, groups, fold_labels, event, exposure and sample_weight. `test` is (X, y), or (X, y, a
     mapping like `given`); a role that it does not give is looked up by name in its X.
     """
-    reading, conditions = Reading(layer=layer, missing=tuple(missing)), parse_conditions(where)
-    samples, roles = _samples(X, "X", y, given, reading)
+    reading = Reading(layer=layer, missing=tuple(missing), where=where, long=tuple(long), fill=fill)
+    samples, roles = _samples(X, y, given, reading)
     roles = roles._replace(family=family, positive=positive, categories=categories)
-    samples.keep_where(conditions)
     data = select(samples, roles)
     if annotation is not None:
         add_annotation(data, annotation)
@@ -141,7 +158,6 @@ def datasets_from_python(
         return data, None
     if not isinstance(test, tuple | list) or len(test) not in (2, 3):
         raise InputError("test must be a pair, (X, y).")
-    new, own = _samples(test[0], "the test X", test[1], test[2] if len(test) == 3 else {}, reading)
-    new.keep_where([condition for condition in conditions if new.find(condition.column)])
+    new, own = _samples(test[0], test[1], test[2] if len(test) == 3 else {}, reading, is_test=True)
     roles = roles._replace(**{role: name for role, name in own._asdict().items() if name})
     return data, select_like(new, data, roles)

@@ -16,7 +16,7 @@ from widefit._core.wording import counted, listing
 from widefit.tables.features import FEW_CATEGORIES
 from widefit.tables.keys import Fit, Key, candidate_keys, column_key, fit_keys, key_pairs, without_affixes
 from widefit.tables.names import rewritten_match
-from widefit.tables.raw_table import Table
+from widefit.tables.raw_table import Table, numbers_as_header
 
 _NEARLY_AS_WELL = 0.8
 _KEYS_SHORTENED = 4
@@ -79,7 +79,33 @@ def _described(fit: Fit) -> str:
     return fit.theirs.name if fit.same_name else f"{fit.theirs.name} against {fit.ours.name}"
 
 
+def _names_columns(ids: Array | None, table: Table) -> bool:
+    """Whether most IDs, or most names of the table's columns, are among the others. Numbers would be so by chance."""
+    words = set() if ids is None else {name for name in ids if name and not name.isdecimal()}
+    return 2 * len(words.intersection(table.header)) > max(min(len(words), len(table.header)), 4)
+
+
+def _refuse_turned(main: Table, sheet: Table) -> None:
+    if _names_columns(sheet.ids, main):
+        cure = "leave off --transpose" if main.id_name == "the header" else "add --transpose"
+        raise InputError(
+            f"{main.source} lies on its side: the samples of {sheet.source} were read as features; {cure}."
+        )
+
+
+def upright(sheet: Table, main: Table) -> Table:
+    """A sheet that has the samples in its header is turned."""
+    if main.ids is None or not _names_columns(main.ids, sheet):
+        return sheet
+    found = f"{sheet.source} lies on its side, with a column for each sample"
+    if sheet.header[0] in main.ids:
+        raise InputError(f"{found}, and its rows have no names. Begin each row with its name, such as the target's.")
+    sheet.notes.append(f"{found}, and was turned.")
+    return sheet.transposed(())
+
+
 def _mismatch(main: Table, sheet: Table, ours: list[Key], theirs: list[Key], forms: list[str]) -> InputError:
+    _refuse_turned(main, sheet)
     for a, b in product(ours, theirs):
         if (
             (a.is_id or a.name == b.name)
@@ -141,6 +167,9 @@ def join(main: Table, sheet: Table, id_column: str | None, target: str | None) -
 
 def join_by_position(main: Table, sheet: Table) -> Join:
     if len(main) != len(sheet):
+        _refuse_turned(main, sheet)
+        short = {1: sheet, -1: main}.get(len(main) - len(sheet))
+        cause = "" if short is None else numbers_as_header(short.source, short.header)
         found = f"{main.source} has {counted(len(main), 'sample')} and {sheet.source} has {len(sheet):,}"
-        raise InputError(f"--by-position needs as many rows in both files, but {found}.")
+        raise InputError(f"--by-position needs as many rows in both files, but {found}.{cause}")
     return Join(np.arange(len(main)), np.arange(len(main)), None, [f"Joined {sheet.source} by position."])

@@ -1,5 +1,6 @@
 """Comparing names and labels as people do, and knowing the names that columns of IDs have."""
 
+import fnmatch
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -9,9 +10,12 @@ import pandas as pd
 
 from widefit._core.arrays import Array
 
-SUBJECT_NAME = r"(?:subject|patient|participant|individual|donor)(?:[ _.-]?(?:id|no|number))?"
+_PERSON = r"subject|patient|participant|individual|donor"
+_QUALIFIED = r"(?:.+[ _.-])?"  # Exports from a database put the name of its table first, as in cases.case_id.
+_SUBJECT_ID = rf"{_QUALIFIED}(?:{_PERSON}|case)[ _.-]?(?:uu)?id"
+SUBJECT_NAME = rf"(?:{_PERSON})(?:[ _.-]?(?:no|number))?|{_SUBJECT_ID}"
 # Away from the first column only these count, for genes have names such as NO and INDEX.
-_SURE_ID_NAME = r"(?:(?:sample|subject|patient|participant|individual|donor)[ _.-]?)?id"
+_SURE_ID_NAME = rf"id|{_QUALIFIED}sample[ _.-]?id|{_SUBJECT_ID}"
 ID_NAME = rf"#?(?:(?:sample|row|case|record)[ _.-]?)?(?:i?id|name|no|number)s?|samples?|index|row|{SUBJECT_NAME}"
 POSSIBLE_ID_NAME = rf"{ID_NAME}|\w+[ _.-](?:id|no|number)"
 ROW_NUMBER_NAME = r"|index|level_0|rows?(?:[ _.-]?(?:no|number|name|id)s?)?|x|n|nr?o?\.?|#|\.\.\.1"
@@ -33,6 +37,13 @@ def id_like_columns(names: Sequence[str] | Array, also: Iterable[str] = ()) -> l
 
 def folded(name: str) -> str:
     return (name if name.isascii() else unicodedata.normalize("NFKC", name)).casefold()
+
+
+def fit_pattern(names: Iterable[str], pattern: str) -> Array:
+    """Which names fit, in any letter case, where * is any text and ? any character. None fits what has neither."""
+    fits = re.compile(fnmatch.translate(folded(pattern).replace("[", "[[]"))).match
+    is_pattern = "*" in pattern or "?" in pattern
+    return np.array([is_pattern and bool(fits(folded(name))) for name in names], dtype=bool)
 
 
 def canonical(label: str) -> str:

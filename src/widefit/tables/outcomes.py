@@ -12,8 +12,11 @@ _DID_NOT = re.compile(
     r"|(disease|event|relapse|recurrence|progression)[ _-]?free|alive or dead tumou?r free"
 )
 _CASE = re.compile(r"\b(cases?|diseased?|patients?|affected|sick|tumou?rs?|cancer|malignant|treated|mutant|high)\b")
-_CONTROL = re.compile(r"\b(controls?|ctrl|normal|healthy|well|benign|placebo|vehicle|wild[ -]?type|wt|low)\b")
-_NEGATION = r"(?:no[nt]?|un)[ _.-]?"
+_CONTROL = re.compile(
+    r"\b(c(o?n)?t(ro?l?|l)s?|cont?|hc|normals?|healthy|well|benign|placebo|vehicle|sham|wild[ -]?type|wt|low|free)\b"
+)
+_NOT_BEFORE = r"(?:no[nt]?|un|in|ab?|never|without)[ _.-]?"
+_NOT_AFTER = r"[ _.-]?(?:free|less|neg(?:ative)?|absent)"
 
 
 def _happened(label: str) -> bool | None:
@@ -22,7 +25,9 @@ def _happened(label: str) -> bool | None:
 
 
 def _negates(label: str, other: str) -> bool:
-    return bool(re.fullmatch(_NEGATION + re.escape(other), label))
+    """A single letter is a code, so that AB is not the opposite of B."""
+    word = re.escape(other)
+    return len(other) > 1 and bool(re.fullmatch(f"{_NOT_BEFORE}{word}|{word}{_NOT_AFTER}", label))
 
 
 def event_codes(labels: Sequence[str]) -> dict[str, bool] | None:
@@ -39,16 +44,25 @@ def event_codes(labels: Sequence[str]) -> dict[str, bool] | None:
     return codes
 
 
+def names_the_survivors(column: str) -> bool:
+    """Such a column holds 1 for the event in some studies, and for its absence in others."""
+    return bool(re.search(r"cens|cnsr|alive|living|surviv(?!al.)|free$", column, re.IGNORECASE))
+
+
+def _leaning(label: str, other: str) -> int:
+    """Above zero for a label that is worded as a case, and below for a control."""
+    if _negates(label, other):  # Abnormal is a case, and non-responder is not.
+        return 3 if _leaning(other, "") < 0 else -3
+    if (happened := _happened(label)) is not None:
+        return 2 if happened else -2
+    words = re.sub(r"[_\d]", " ", label)
+    return -1 if _CONTROL.search(words) or re.match(r"(no[nt]?|without)\b", words) else int(bool(_CASE.search(words)))
+
+
 def case_class(labels: Sequence[str]) -> int | None:
-    """Which of two labels their wording marks as the case."""
-
-    def weight(label: str, other: str) -> int:
-        if _negates(label, other):
-            return -3
-        if (happened := _happened(label)) is not None:
-            return 2 if happened else -2
-        words = label.replace("_", " ")
-        return -1 if _CONTROL.search(words) or re.match(r"no[nt]?\b", words) else int(bool(_CASE.search(words)))
-
-    first, second = weight(*labels), weight(*reversed(labels))
-    return None if first == second else int(second > first)
+    """Which of two labels their wording marks as the case. Words that both begin with, as in ER+ and ER-, are left."""
+    shared = re.match(r"(.+)(?:[ _.:]|\b(?=[+-])).+\n\1(?:[ _.:]|(?=[+-])).", "\n".join(labels))
+    for a, b in [labels, *([[label[len(shared[1]) :].lstrip(" _.:") for label in labels]] if shared else [])]:
+        if (first := _leaning(a, b)) != (second := _leaning(b, a)):
+            return int(second > first)
+    return None

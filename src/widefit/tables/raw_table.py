@@ -1,20 +1,25 @@
 """A table with samples in rows, before any column has a role."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import listing, suggestion
 from widefit.tables.cells import NIL, WORD, Cells
-from widefit.tables.names import canonical, folded, numbered_repeats, rewritten_match
+from widefit.tables.names import canonical, fit_pattern, folded, numbered_repeats, rewritten_match
+from widefit.tables.spellings import with_text
 
+WIDEST_LONG_TABLE = 100  # columns
+_COLUMNS_SEARCHED = 20
+DURATION = r"(-?\d+) days?,? \+?(\d+):(\d\d):(\d\d(?:\.\d+)?)"  # as pandas writes one
 _WITH_UNIT = re.compile(r"([+-]?\d+(?:\.\d+)?) ?(%|°?[^\W\d_][\w/]{0,9}?)s?\.?")
 
 
@@ -35,6 +40,7 @@ class Table:
     lines: Array | None = None  # each row's line in the file
     footer: str = ""  # the first line of any text under the table
     is_indexed: bool = False  # whether it is from pandas, where even the default index labels the rows
+    was_long: bool = False  # If so its rows are in an order that the user has not seen.
 
     def __len__(self) -> int:
         return self.cells.numbers.shape[0]
@@ -60,6 +66,11 @@ class Table:
             raise InputError(f"{self.source} has more than one column named {name!r}. Rename or remove one.")
         return int(found[0])
 
+    def matching(self, name: str) -> list[int]:
+        """The column of this name, or else those that fit it as a pattern."""
+        j = self.position(name)
+        return np.flatnonzero(fit_pattern(self.names, name.strip())).tolist() if j is None else [j]
+
     def require(self, name: str, option: str) -> int:
         j = self.position(name)
         if j is None:
@@ -71,7 +82,11 @@ class Table:
         row_names = self.ids if self.ids is not None else self.column(0).labels()
         if name.casefold() in map(str.casefold, row_names):
             return "It is the name of a row. If the features are in rows, add --transpose; if not, leave it off."
-        return rewritten_match([name], self.names).strip() or suggestion(name, self.names)
+        for j in np.flatnonzero(self.cells.count(WORD))[:_COLUMNS_SEARCHED]:
+            if np.count_nonzero(self.column(j).labels() == name) > 1 and len(self.names) <= WIDEST_LONG_TABLE:
+                return f"It is a value of {self.names[j]!r}. If a row holds one value, add --long SAMPLE,FEATURE,VALUE."
+        near = rewritten_match([name], self.names).strip() or suggestion(name, self.names)
+        return f"{near}{numbers_as_header(self.source, self.header)}"
 
     def column(self, j: int) -> Column:
         return Column(self, j, np.arange(len(self)))
@@ -113,10 +128,29 @@ class Table:
         self.cells = self.cells.recoded(dict.fromkeys(codes, np.nan))
 
 
+def numbers_as_header(source: str, names: Array) -> str:
+    """A sentence, if most of the names are numbers."""
+    if 2 * np.isfinite(pd.to_numeric(names, errors="coerce")).sum() <= len(names):
+        return ""
+    found = f"The first line of {source} holds numbers ({listing(names, 3)}) and was taken as the header."
+    return f" {found} If it is data, add a line of names above it."
+
+
+def table_of_labels(source: str, columns: Mapping[str, Array]) -> Table:
+    """A table from the text of its columns."""
+    text = np.column_stack(list(columns.values()))
+    rows, places = np.indices(text.shape).reshape(2, -1)
+    cells = with_text(np.full(text.shape, np.nan), rows, places, pa.array(text.ravel(), pa.large_string()))
+    return Table(source, np.array(list(columns), dtype=object), cells)
+
+
 def read_units(labels: Iterable[str]) -> tuple[list[float], str] | None:
     """The numbers and the unit, if every label is a number with the same unit."""
     numbers, units = [], {}
     for label in labels:
+        if duration := re.fullmatch(DURATION, label):
+            days, hours, minutes, seconds = map(float, duration.groups())
+            label = f"{days + (hours + (minutes + seconds / 60) / 60) / 24:.15f} days"
         if (found := _WITH_UNIT.fullmatch(label)) is None:
             return None
         numbers.append(float(found[1]))

@@ -16,9 +16,8 @@ from python_calamine import CalamineError
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
 from widefit.tables import formats
-from widefit.tables.formats import unsupported, workbook
+from widefit.tables.formats import bgzf, unsupported, workbook
 from widefit.tables.formats.text.tokenize import Text, read_text
-from widefit.tables.identifiers import identify
 from widefit.tables.options import Request, declared_codes
 from widefit.tables.raw_table import Table
 
@@ -40,6 +39,7 @@ def _open_text(path: Path, encoding: str | None) -> Iterator[Text]:
 def _load(path: Path, request: Request) -> Table:
     suffix = (path.with_suffix("") if path.suffix.lower() in _COMPRESSIONS else path).suffix.lower()
     path.stat()
+    bgzf.refuse_cut_short(path)
     unsupported.refuse_by_suffix(path.name, suffix)
     if suffix in formats.BY_SUFFIX:
         return formats.BY_SUFFIX[suffix](path, request)
@@ -76,7 +76,3 @@ def recode(table: Table, missing: Any) -> Table:
     if repeated := sorted(set(table.header[table.names != table.header]) - {""}):
         table.notes.append(f"Numbered the repeats of {counted(len(repeated), 'name')}: {listing(repeated)}.")
     return table
-
-
-def read_table(path: Path, request: Request) -> Table:
-    return identify(load_table(path, request), request.reading.id_column, request.named)

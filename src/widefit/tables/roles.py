@@ -10,7 +10,7 @@ class Roles(NamedTuple):
     groups: str | None = None
     folds: str | None = None
     drop: Sequence[str] = ()
-    span: str | None = None  # FIRST:LAST
+    span: str | Sequence[str] | None = None  # FIRST:LAST, names and patterns
     family: str | None = None
     positive: str | None = None
     event: str | None = None  # COLUMN or COLUMN=VALUE

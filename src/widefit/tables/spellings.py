@@ -11,6 +11,7 @@ from widefit._core.arrays import Array
 from widefit.tables.cells import MISSING, NIL, NUMBER, WORD, Cells
 
 _MISSING = ["", "na", "n/a", "n.a.", "nan", "-nan", "<na>", "null", "missing", "#n/a", "\\n", ".", "?"]
+_MISSING += ["#value!", "#div/0!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"]  # a spreadsheet's errors
 _NIL = ["none", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "\N{MINUS SIGN}"]
 _SAMPLED = 2000
 _PLAIN = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"

@@ -10,15 +10,17 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing, suggestion
 from widefit.families import FAMILIES, Classes, Counts, Family, Numeric, Survival
-from widefit.tables.features import FEW_CATEGORIES, read_labels, sort_text
+from widefit.tables.features import FEW_CATEGORIES, TextKinds, read_labels, sort_text
 from widefit.tables.names import canonical
-from widefit.tables.outcomes import case_class, event_codes
+from widefit.tables.outcomes import case_class, event_codes, names_the_survivors
 from widefit.tables.raw_table import Column
 from widefit.tables.roles import Roles
 from widefit.tables.samples import Samples
 
 FEWEST_ROWS = 10
 FEWEST_EVENTS = 5  # one for each of the default folds
+_RARELY = 0.25  # Times that are lost by accident are lost about as often with the event as without.
+_COLUMNS_SEARCHED = 2000
 _NUMBER_CURE = "Write a plain number, leave the cell empty, or declare it with --missing."
 
 
@@ -77,6 +79,16 @@ def _asked_family(roles: Roles) -> tuple[str, str] | None:
     return asked[0] if asked else None
 
 
+def _text_kinds(column: Column) -> TextKinds:
+    cells = column.table.cells.take(column.rows, np.array([column.position]))
+    return sort_text(cells, read_labels(cells))
+
+
+def _refuse_dates(column: Column) -> None:
+    if column.is_word().any() and _text_kinds(column).dates[0]:
+        raise InputError(f"The target {column.name!r} holds dates. Give the time from a starting date as a number.")
+
+
 def _evident_family(column: Column) -> tuple[str, str]:
     """The family that the values call for, and the reason."""
     if column.position in column.table.categorical:
@@ -86,11 +98,8 @@ def _evident_family(column: Column) -> tuple[str, str]:
         return ("classes", "it has two values") if two else ("numeric", "its values are numbers")
     if column.unit() is not None and len(set(column.keys())) > 2:
         return "numeric", "its values are numbers"
-    cells = column.table.cells.take(column.rows, np.array([column.position]))
-    kinds = sort_text(cells, read_labels(cells))
-    if kinds.dates[0]:
-        raise InputError(f"The target {column.name!r} holds dates. Give the time from a starting date as a number.")
-    if kinds.measurements[0]:
+    _refuse_dates(column)
+    if _text_kinds(column).measurements[0]:
         column.finite(f"{_NUMBER_CURE} If the values are labels, add --family classes.", [])
     return "classes", "its values are labels"
 
@@ -162,10 +171,8 @@ def _events(column: Column, value: str | None) -> dict[str, bool]:
         wanted = [value] if canonical(value) in keys else value.split(",")
         chosen = {keys[_find_label(label, keys, "--event", column.name)] for label in wanted}
         return {key: key in chosen for key in keys}
-    # A column named for censoring holds 1 for the event in some studies, and for its absence in others.
-    names_censoring = re.search(r"cens|cnsr|alive|living", column.name, re.IGNORECASE)
     codes = event_codes(keys)
-    if codes is None or (names_censoring and max(map(len, keys)) < 6 and "dead" not in keys):
+    if codes is None or (names_the_survivors(column.name) and max(map(len, keys)) < 6 and "dead" not in keys):
         raise InputError(
             f"{column.name!r} holds {listing(keys)}, and it is not plain which of them is the event. "
             f"Say so with --event {column.name}=VALUE; every other value is then a censored time."
@@ -188,6 +195,24 @@ def _exposure(samples: Samples, roles: Roles, rows: Array, notes: list[str]) -> 
     return exposure
 
 
+def _require_censored_times(samples: Samples, time: Column, status: Column, events: dict[str, bool]) -> None:
+    """Registries keep the time of death and that of the last visit apart. The events alone would bias every curve."""
+    timed, is_event = time.present(), np.array([events.get(key, False) for key in status.keys()])  # noqa: SIM118
+    censored = status.present() & ~is_event
+    if not (censored.any() and is_event.any()) or timed[censored].mean() >= _RARELY * timed[is_event].mean():
+        return
+    lacking = censored & ~timed
+    others = (Column(time.table, j, time.rows) for j in range(len(time.table.names))[:_COLUMNS_SEARCHED])
+    shares = {other.name: np.isfinite(other.numbers()) for other in others}
+    fitting = [name for name, has in shares.items() if has[lacking].mean() > 0.5 > has[timed].mean()]
+    where = f"Their times seem to be in {listing(fitting, 3)}. " if fitting else ""
+    raise InputError(
+        f"{time.name!r} has no time for {lacking.sum():,} of the {counted(censored.sum(), 'censored row')}, such as "
+        f"{listing(samples.ids[lacking][:3])}. {where}Give one column that holds the time of the event or, without "
+        "an event, of the last follow-up, and leave out the columns that it came from."
+    )
+
+
 def _coded(
     samples: Samples, roles: Roles, rows: Array, family: Family, events: dict[str, bool] | None, notes: list[str]
 ) -> Target:
@@ -195,8 +220,11 @@ def _coded(
     if isinstance(family, Classes):
         codes = _class_codes(column, family)
         return Target(column.name, rows[codes >= 0], codes[codes >= 0], family)
+    _refuse_dates(column)
     if events is not None:
-        status = _event_column(samples, str(roles.event))[0].take(rows)
+        status = _event_column(samples, str(roles.event))[0]
+        _require_censored_times(samples, _target_column(samples, roles), status, events)
+        status = status.take(rows)
         y = np.column_stack([_non_negative(column, "a time", notes), [events[key] for key in status.keys()]])  # noqa: SIM118
         return Target(column.name, rows, y, family, events=events)
     if isinstance(family, Counts):

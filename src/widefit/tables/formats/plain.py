@@ -1,18 +1,20 @@
 """Delimited text and spreadsheets of no particular format."""
 
 import re
+from dataclasses import replace
+from itertools import takewhile
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.wording import listing
 from widefit.tables.cells import WORD
-from widefit.tables.formats.text.header import read_rectangle
+from widefit.tables.formats.text.header import PLACEHOLDER, read_rectangle
 from widefit.tables.formats.text.tokenize import Text
 from widefit.tables.identifiers import SUMMARY_NAME, counts_rows, may_be_row_numbers
 from widefit.tables.names import is_named
 from widefit.tables.options import Request
-from widefit.tables.raw_table import Table
+from widefit.tables.raw_table import Table, table_of_labels
 
 _NUMERIC_ANNOTATION = (
     r"chr(om(osome)?)?|pos(ition)?|start|end|(gene[ _.]?)?length|entrez([ _.]?gene)?([ _.]?id)?|m/?z|rt"
@@ -30,12 +32,22 @@ def _name_column(table: Table, words: Array) -> int:
     return int(text[0]) if len(text) and not words[0] and (numbered or in_no_order) else 0
 
 
-def features_in_rows(table: Table) -> Table:
-    """One column names the features. Other columns of text among numbers describe them, and are not samples."""
+def _measures_numbers(is_numeric: Array) -> bool:
+    """Of the columns that may be samples, half hold numbers; or fewer, if each is followed by calls or flags."""
+    runs = np.count_nonzero(np.diff(is_numeric.astype(int), prepend=0) == 1)
+    return bool(2 * is_numeric.sum() >= len(is_numeric) or (runs > 2 and 5 * runs >= len(is_numeric)))
+
+
+def features_in_rows(table: Table, leading: int = 0) -> Table:
+    """One column names the features. Other columns of text among numbers describe them, and are not samples.
+
+    Nor are the `leading` columns.
+    """
     words = table.cells.count(WORD)
     name_column = _name_column(table, words)
     described = {j for j, name in enumerate(table.header[:20]) if is_named(name, _NUMERIC_ANNOTATION)}
-    if 3 * np.median(words) < len(table):  # Otherwise the measurements themselves are text.
+    described |= set(range(leading))
+    if _measures_numbers(np.delete(3 * words < len(table), [name_column, *described])):
         suspects = np.flatnonzero(words).tolist()
         described |= {j for j in suspects if words[j] > np.isfinite(table.cells.column_numbers(j)).sum()}
     if name_column and counts_rows(table.column(0).numbers()):
@@ -62,6 +74,23 @@ def _with_dates_reserved(table: Table) -> Table:
     return table
 
 
+def _with_header_as_column(turned: Table, name: str) -> Table:
+    """The first row may hold a named column, such as the classes, where IDs are expected. Those may then follow."""
+    labels, below = turned.ids, turned.column(0)
+    assert labels is not None
+    if len(set(labels)) == len(labels) and not (below.is_word().all() and len(set(below.labels())) == len(labels)):
+        return turned
+    return replace(turned, ids=None, id_name="", metadata=table_of_labels(turned.source, {name: labels}))
+
+
 def read(text: Text, request: Request) -> Table:
+    leading = max(
+        (len(list(takewhile(PLACEHOLDER.__eq__, line.cells(_COLUMNS_ABOUT_SAMPLES)))) for line in text.peek(3)),
+        default=0,
+    )
     table = read_rectangle(text, request)
-    return features_in_rows(table) if request.reading.transpose and len(table.header) else _with_dates_reserved(table)
+    if not request.reading.transpose or not len(table.header):
+        return _with_dates_reserved(table)
+    turned, corner = features_in_rows(table, leading), table.header[0]
+    is_named_row = corner and corner.casefold() in map(str.casefold, request.named) and len(turned)
+    return _with_header_as_column(turned, corner) if is_named_row else turned

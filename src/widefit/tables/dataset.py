@@ -183,7 +183,7 @@ def select(samples: Samples, roles: Roles) -> Dataset:
 def select_like(samples: Samples, training: Dataset, roles: Roles) -> Dataset:
     """An external test set, coded as the training set is. It need not have groups or weights."""
     drop_samples(samples, roles.drop, is_new=True)
-    notes: list[str] = []
+    notes = list(samples.notes)
     target = read_target_like(samples, roles, training.family, training.events, notes)._replace(name=training.target)
     new = values_like(samples, training.schema, target.rows, notes)
     roles = roles._replace(

@@ -1,14 +1,15 @@
 """Noticing a long table, whose rows would pass for samples with a few features."""
 
 import re
-from itertools import permutations
+from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
-from widefit.tables.pivot import constant_within
+from widefit.tables.pivot import constant_within, levels
 from widefit.tables.raw_table import WIDEST_LONG_TABLE, Column
 from widefit.tables.roles import Roles
 from widefit.tables.samples import Samples
@@ -22,16 +23,28 @@ _OCCASION = re.compile(
 )
 
 
+class _Factor(NamedTuple):
+    column: Column
+    levels: Array
+    size: int
+    is_text: bool
+
+    @classmethod
+    def of(cls, column: Column) -> _Factor:
+        codes = levels(column)
+        return cls(column, codes, int(codes.max()) + 1, bool(column.is_word().any()))
+
+
 def _names_occasions(column: Column) -> bool:
     return any(_OCCASION.search(text.casefold()) for text in (column.name, column.labels()[0]))
 
 
-def _are_crossed(samples: Array, features: Array, is_text: bool) -> bool:
+def _are_crossed(sample: _Factor, feature: _Factor) -> bool:
     """Whether a pair occurs once, and most do occur. Tables of taxa or genes may leave out their zeros."""
-    n, p, rows = samples.max() + 1, features.max() + 1, len(samples)
-    is_complete = rows >= 0.8 * n * p and p >= (_FEWEST if is_text else _FEWEST_NUMBERED)
-    is_sparse = is_text and rows >= 2 * _FEWEST * n and rows >= 2 * p
-    return (is_complete or is_sparse) and len(pd.unique(samples * p + features)) >= 0.9 * rows
+    n, p, rows = sample.size, feature.size, len(sample.levels)
+    is_complete = rows >= 0.8 * n * p and (feature.is_text or p >= _FEWEST_NUMBERED)
+    is_sparse = feature.is_text and rows >= 2 * _FEWEST * n
+    return (is_complete or is_sparse) and len(pd.unique(sample.levels * p + feature.levels)) >= 0.9 * rows
 
 
 def refuse_long(samples: Samples, roles: Roles) -> None:
@@ -45,21 +58,22 @@ def refuse_long(samples: Samples, roles: Roles) -> None:
     target = samples.find(roles.target) if roles.target else None
     named = set(map(main.position, roles.named))
     columns = [Column(main, j, samples.rows) for j in range(len(main.names)) if j not in named]
-    levels = {column.position: pd.factorize(column.labels())[0] for column in columns}
-    keys = [column for column in columns if _FEWEST <= levels[column.position].max() + 1 <= len(samples.rows) / 2]
-    for sample, feature in permutations(keys, 2):
-        ours, theirs = levels[sample.position], levels[feature.position]
-        if not _are_crossed(ours, theirs, bool(feature.is_word().any())) or _names_occasions(feature):
+    factors = [factor for factor in map(_Factor.of, columns) if _FEWEST <= factor.size <= len(samples.rows) / 2]
+    units = [
+        factor
+        for factor in factors
+        if (factor.column.position == main.id_position if target is None else constant_within(target, factor.levels))
+    ]
+    for sample, feature in product(units, factors):
+        if not _are_crossed(sample, feature) or _names_occasions(feature.column):
             continue
-        if not (sample.position == main.id_position if target is None else constant_within(target, ours)):
-            continue
-        values = [c for c in columns if not constant_within(c, ours) and not constant_within(c, theirs)]
+        values = [c for c in columns if not any(constant_within(c, factor.levels) for factor in (sample, feature))]
         values = [column for column in values if column.position not in main.reserved]
-        if values and theirs.max() + 1 >= _FEATURES_FOR_A_COLUMN * len(values):
+        if values and feature.size >= _FEATURES_FOR_A_COLUMN * len(values):
             value = max(values, key=lambda column: len(np.unique(column.numbers())))
+            names = sample.column.name, feature.column.name, value.name
             raise InputError(
-                f"{main.source} is a long table: each of {ours.max() + 1:,} values of {sample.name!r} has a row for "
-                f"each {feature.name!r}, so its rows are not samples. Add --long "
-                f"'{sample.name},{feature.name},{value.name}' (the sample, the feature and the value); "
-                f"or, if the rows are repeated measurements, --groups {sample.name!r}."
+                f"{main.source} is a long table: each of {sample.size:,} values of {names[0]!r} has a row for each "
+                f"{names[1]!r}, so its rows are not samples. Add --long {','.join(names)!r} (the sample, the feature "
+                f"and the value); or, if the rows are repeated measurements, --groups {names[0]!r}."
             )

@@ -11,11 +11,12 @@ import pandas as pd
 from widefit._core.arrays import Array
 
 _PERSON = r"subject|patient|participant|individual|donor"
+_ID = r"(?:(?:uu)?id|bar ?code)"
 _QUALIFIED = r"(?:.+[ _.-])?"  # Exports from a database put the name of its table first, as in cases.case_id.
-_SUBJECT_ID = rf"{_QUALIFIED}(?:{_PERSON}|case)[ _.-]?(?:uu)?id"
+_SUBJECT_ID = rf"{_QUALIFIED}(?:{_PERSON}|case)[ _.-]?{_ID}"
 SUBJECT_NAME = rf"(?:{_PERSON})(?:[ _.-]?(?:no|number))?|{_SUBJECT_ID}"
 # Away from the first column only these count, for genes have names such as NO and INDEX.
-_SURE_ID_NAME = rf"id|{_QUALIFIED}sample[ _.-]?id|{_SUBJECT_ID}"
+_SURE_ID_NAME = rf"id|{_QUALIFIED}sample[ _.-]?{_ID}|{_SUBJECT_ID}"
 ID_NAME = rf"#?(?:(?:sample|row|case|record)[ _.-]?)?(?:i?id|name|no|number)s?|samples?|index|row|{SUBJECT_NAME}"
 POSSIBLE_ID_NAME = rf"{ID_NAME}|\w+[ _.-](?:id|no|number)"
 ROW_NUMBER_NAME = r"|index|level_0|rows?(?:[ _.-]?(?:no|number|name|id)s?)?|x|n|nr?o?\.?|#|\.\.\.1"
@@ -31,7 +32,7 @@ def id_like_columns(names: Sequence[str] | Array, also: Iterable[str] = ()) -> l
     return [
         j
         for j, name in enumerate(map(str.casefold, names))
-        if name in wanted or (name.endswith("id") and is_named(name, _SURE_ID_NAME))
+        if name in wanted or (name.endswith(("id", "code")) and is_named(name, _SURE_ID_NAME))
     ]
 
 

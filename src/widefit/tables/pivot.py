@@ -20,9 +20,14 @@ def first_rows(groups: Array) -> Array:
     return np.unique(groups, return_index=True)[1]
 
 
+def levels(column: Column) -> Array:
+    """Equal cells get equal numbers, from 0 up."""
+    return pd.factorize(column.keys() if column.is_word().any() else column.numbers(), use_na_sentinel=False)[0]
+
+
 def constant_within(column: Column, groups: Array) -> bool:
     """Whether rows that have the same number in `groups` have the same cell."""
-    cells = pd.factorize(column.keys() if column.is_word().any() else column.numbers())[0]
+    cells = levels(column)
     return np.array_equal(cells, cells[first_rows(groups)][groups])
 
 
@@ -66,8 +71,14 @@ def _pivoted(table: Table, long: Sequence[str], named: Sequence[str]) -> Table:
     wide.is_indexed = wide.was_long = True
     used = {value.position, *(column.position for column in feature.columns)}
     others = [table.column(j) for j in range(len(table.names)) if j not in used]
-    of_samples = [column.position for column in others if constant_within(column, samples)]
-    wide.metadata = table.take(first_rows(samples), np.array(of_samples, dtype=int))
+    # What is known of a sample may be written on only one of its rows.
+    given = [column.take(np.flatnonzero(column.present())) for column in others]
+    given = [column for column in given if constant_within(column, pd.factorize(samples[column.rows])[0])]
+    filled = np.bincount(np.concatenate([column.rows for column in given]), minlength=len(table))
+    order = np.argsort(-filled, kind="stable")
+    fullest = order[first_rows(samples[order])]
+    of_samples = [column.position for column in given if np.isin(fullest[samples[column.rows]], column.rows).all()]
+    wide.metadata = table.take(fullest, np.array(of_samples, dtype=int))
     wide.metadata.categorical = {k for k, j in enumerate(of_samples) if j in table.categorical}
     others = [column for column in others if column.position not in of_samples]
     if varying := [c.name for c in [*others, value] if c.position in map(table.position, named)]:

@@ -240,7 +240,7 @@ def test_an_id_with_a_prefix_makes_groups(frame, name):
 @pytest.mark.parametrize(
     ("roles", "kept"),
     [
-        ({"drop": ["G1*", "g?"]}, ["g*", "a,b"]),
+        ({"drop": ["G1*"], "span": "g8:"}, ["g8", "g9", "g*", "a,b"]),
         ({"drop": ["g*"], "span": "g10:"}, ["g10", "g11", "a,b"]),
         ({"span": "g0:g1,g4:g5,g9"}, ["g0", "g1", "g4", "g5", "g9"]),
         ({"span": ["g1?", "a,b"]}, ["g10", "g11", "a,b"]),
@@ -248,8 +248,7 @@ def test_an_id_with_a_prefix_makes_groups(frame, name):
 )
 def test_columns_are_chosen_by_patterns_and_ranges(frame, roles, kept):
     frame["g*"], frame["a,b"] = frame.g0 + 1, frame.g1 + 1
-    frame = frame.rename(columns={"g*": "g**"}) if "g?" in roles.get("drop", ()) else frame
-    assert [name.replace("**", "*") for name in read(frame.to_csv(), roles=roles).schema.names] == kept
+    assert list(read(frame.to_csv(), roles=roles).schema.names) == kept
 
 
 @pytest.mark.parametrize("roles", [{"drop": ["z*"]}, {"span": "z*"}])

@@ -6,6 +6,8 @@ import tracemalloc
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from numpy.testing import assert_array_equal
 from scipy import sparse
@@ -333,3 +335,11 @@ def test_maxquants_totals_of_a_label_are_not_samples(write):
     header = ["Protein IDs", "Intensity", *(f"Intensity {name}" for name in ["L", "H", *names])]
     path = write("proteinGroups.txt", header, ["P1", 10, 4, 6, 1, 2, 3, 4], ["P2", 14, 6, 8, 2, 3, 4, 5])
     assert list(read_samples(path, Reading(), []).ids) == names
+
+
+def test_a_parquet_file_may_have_as_much_metadata_as_half_a_million_columns_bring(tmp_path, read):
+    table = pa.table({"id": IDS, "g": Y})
+    with pq.ParquetWriter(tmp_path / "t.parquet", table.schema) as writer:
+        writer.write_table(table)
+        writer.add_key_value_metadata({"about": " " * 101_000_000})
+    assert_array_equal(read(tmp_path / "t.parquet").values.T, [Y])

@@ -228,7 +228,7 @@ def test_lists_of_numbers_are_left_out_and_intervals_are_categories(frame):
     assert data.schema.names[-1] == "band"
 
 
-@pytest.mark.parametrize("name", ["cases.case_id", "study_subject_id", "bcr_patient_barcode"])
+@pytest.mark.parametrize("name", ["cases.case_id", "study_subject_id", "bcr_patient_barcode", "Sample Bar Code"])
 def test_an_id_with_a_prefix_makes_groups(frame, name):
     table = frame.set_axis(pd.Index(["TCGA"] * 30, name="project.project_id"))
     table.insert(0, name, [f"c{i // 3}" for i in range(30)])

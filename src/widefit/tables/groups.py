@@ -45,10 +45,10 @@ def _repeats(labels: Array) -> list[str]:
 
 
 def _refuse_repeats(samples: Samples, repeats: list[str]) -> None:
-    """Unless the IDs are those of people or of a join, which are expected to repeat."""
+    """Unless the IDs are those of people, of tubes or of a join, which are expected to repeat."""
     main = samples.main
     name = None if main.id_position is None else main.names[main.id_position]
-    if not samples.join_keys and not (name and is_named(name, SUBJECT_NAME)):
+    if not samples.join_keys and not (name and is_named(name, f"{SUBJECT_NAME}|.*bar ?code")):
         cure = f"; if the rows are replicates, add --groups {name!r}" if name else ""
         cause = numbers_as_header(main.source, samples.ids) if main.id_name == "the header" else ""
         found = f"{main.source} has duplicate IDs in {main.id_name}: {listing(repeats)}."

@@ -47,7 +47,7 @@ class Work(NamedTuple):
     problem: Problem
     splits: Sequence[Outer]
     contenders: Sequence[Contender]
-    panel_sizes: Sequence[int]  # They are tried in the first repeat.
+    panel_sizes: Sequence[int]
     fdr: float | None
 
     def tasks(self) -> Iterator[Task]:
@@ -57,7 +57,7 @@ class Work(NamedTuple):
         small = np.prod(self.problem.values.shape) <= _CELLS_WORTH_KEEPING
         yield Task(WHOLE, None, self.contenders, self.panel_sizes, keeps_estimators=bool(small))
         for number, split in enumerate(self.splits, 1):
-            yield Task(number, split, self.contenders, () if split.repeat else self.panel_sizes)
+            yield Task(number, split, self.contenders, self.panel_sizes)
 
 
 class _Keys:

@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.optimize import nnls
 
+from widefit._core.arrays import Array
 from widefit.comparison.collecting import Work
 from widefit.comparison.fits import Fit
 from widefit.comparison.predictions import cross_validated
@@ -14,6 +16,21 @@ from widefit.comparison.verdict import LEVEL
 from widefit.tables import Dataset
 
 _NEGLIGIBLE = 0.001  # of the best method's gain. With next to no noise, even less would exceed a standard error.
+_POWERS = np.array([-2, -1, -0.5, 1])  # of the size: gains that dwindle at several rates, and the cost of overfitting
+
+
+def close_enough(sizes: Array, gaps: Array, slack: float) -> Array:
+    """Which sizes predict as well as the best method, given how much more each loses and the standard error of that.
+
+    Losses often level off about one error above the best method's, where the folds alone would decide which size dips
+    below that line. So a smooth curve is judged, and it is also enough to come within half an error of its lowest
+    point. No size passes that is two errors worse.
+    """
+    curves = sizes[:, None] ** _POWERS
+    curves -= curves.mean(axis=0)
+    smooth = gaps.mean() + curves @ nnls(curves, gaps - gaps.mean())[0]
+    smooth = np.clip(smooth, gaps - slack, gaps + slack)  # A real step in the losses is kept.
+    return (smooth <= max(slack, smooth.min() + slack / 2)) & (np.maximum(gaps, smooth) <= 2 * slack)
 
 
 def panel_table(
@@ -21,20 +38,20 @@ def panel_table(
 ) -> tuple[pd.DataFrame, Scorer]:
     """`rivals` has the fits of the "mean", the "baseline" and the "best" method. The scorer knows panels by their size.
 
-    A panel is as good as the best method if its loss on the same splits is within a standard error of that. The error
-    is one for all sizes, or else an erratic panel would pass where a better one fails. On noise every panel is that
-    close, so it must also beat the baseline: by a test, unless the best method has `skill`.
+    All sizes share one standard error, or else an erratic panel would pass where a better one fails. On noise every
+    panel is close enough, so it must also beat the baseline: by a test, unless the best method has `skill`.
     """
-    numbers = [k for k, split in enumerate(work.splits, 1) if split.repeat == 0]
+    numbers = range(1, len(work.splits) + 1)
     by_split: dict[str, Any] = {
         str(size): [pieces[Piece("panels", k)][place] for k in numbers] for place, size in enumerate(work.panel_sizes)
     }
     sizes = list(by_split)
     by_split |= {name: [fits[k].predicted for k in numbers] for name, fits in rivals.items()}
-    scorer = cross_validated(data, work.problem.units, [work.splits[k - 1] for k in numbers], by_split)
+    scorer = cross_validated(data, work.problem.units, work.splits, by_split)
     gap, gap_se, _ = np.transpose([scorer.difference(size, "best") for size in sizes])
     excess, _, p_values = np.transpose([scorer.difference(size, "baseline") for size in sizes])
     slack = max(min(np.median(gap_se), gap_se[gap.argmin()]), _NEGLIGIBLE * -scorer.difference("best", "baseline")[0])
+    close = close_enough(np.array(work.panel_sizes), gap, slack)
     names = data.schema.names[pieces[Piece("predictor")].encoder.source]
     table = {
         "size": work.panel_sizes,
@@ -43,6 +60,6 @@ def panel_table(
         "features": [list(dict.fromkeys(names[panel.columns])) for panel in pieces[Piece("panels")]],
         "difference": gap,
         "difference_se": gap_se,
-        "as_good": (gap <= slack) & (excess < 0) & (skill | (p_values < LEVEL / len(sizes))),
+        "as_good": close & (excess < 0) & (skill | (p_values < LEVEL / len(sizes))),
     }
     return pd.DataFrame(table), scorer

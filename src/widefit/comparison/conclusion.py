@@ -137,6 +137,7 @@ def conclude(
     rankings = rank_features(problem, predictor.encoder.source, X, methods, gains, findings and findings.sets)  # type: ignore[arg-type]
 
     notes = [*data.notes, *([] if test is None else test.notes), *prepared.notes, *_covariate_notes(predictor, data)]
+    notes += [] if findings is None else findings.notes(data.ids)
     size: Any = min(panel["size"][panel.as_good], default=None) if settings.panel == "auto" else settings.panel
     saving = []
     if settings.panel == "auto" and size is None:

@@ -7,6 +7,7 @@ import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit._core.checks import group_codes
+from widefit._core.wording import listing
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import covariate_basis, usable_rows
 from widefit.discovery.associations import associations
@@ -24,6 +25,13 @@ class Findings(NamedTuple):
     inclusion: Array
     spread_thin: bool
     associations: pd.DataFrame | None
+    corrupt: tuple[int, ...] = ()  # the rows that the discoveries leave out
+
+    def notes(self, ids: Array) -> list[str]:
+        if not self.corrupt:
+            return []
+        names = listing(ids[list(self.corrupt)], len(self.corrupt))
+        return [f"Left out of the discoveries, for being wild in a quarter of the features or more: {names}."]
 
 
 def _with_gaps(problem: Problem, rows: Array) -> tuple[Array, Any, Any]:
@@ -51,7 +59,9 @@ def find(problem: Problem, fdr: float, with_associations: bool = True) -> Findin
     }
     found = find_sets(X, y, problem.family, fdr=fdr, seed=problem.seed_for(2), **given)
     alone = associations(X, y, problem.family, **given) if with_associations else None
-    return Findings(found.table, found.details, found.inclusion, found.spread, alone)
+    return Findings(
+        found.table, found.details, found.inclusion, found.spread, alone, tuple(rows[list(found.corrupt)].tolist())
+    )
 
 
 def named_sets(sets: pd.DataFrame, names: Array) -> pd.DataFrame:

@@ -9,7 +9,8 @@ from scipy.stats import false_discovery_control
 from widefit._core.arrays import Array
 from widefit.discovery.regressions import Regressions
 from widefit.discovery.samples import Samples
-from widefit.discovery.targets import contrasts, is_constant
+from widefit.discovery.score_test import ScoreTest
+from widefit.discovery.targets import class_names, contrasted, contrasts, is_constant
 from widefit.families import Family
 
 
@@ -21,16 +22,37 @@ def _without_reference(levels: Array) -> Array:
     return levels
 
 
-def _strongest(regressions: list[Regressions], columns: Array) -> Array:
-    """Features x (effect, se, p): the clearest effect of any column on any class, and one test of them all."""
+def _clearest(regressions: list[Regressions], columns: Array) -> Array:
+    """Features x (effect, se, contrast): the clearest effect of any column in any of the regressions."""
     fits = [regression.fit(columns) for regression in regressions]
     effects = np.hstack([fit.effects for fit in fits])
     errors = np.hstack([fit.errors for fit in fits])
     with np.errstate(divide="ignore", invalid="ignore"):
-        clearest = np.arange(len(effects)), np.nan_to_num(np.abs(effects) / errors, nan=-1).argmax(axis=1)
-    # Simes's test of the classes' p-values.
-    p_values = np.sort([fit.p_values for fit in fits], axis=0) * (len(fits) / np.arange(1, len(fits) + 1))[:, None]
-    return np.column_stack([effects[clearest], errors[clearest], np.fmin.reduce(p_values)])
+        places = np.nan_to_num(np.abs(effects) / errors, nan=-1).argmax(axis=1)
+    clearest = np.arange(len(effects)), places
+    return np.column_stack([effects[clearest], errors[clearest], places // columns.shape[1]])
+
+
+def _effects(samples: Samples, regressions: list[Regressions]) -> Array:
+    results = np.full((samples.features, 3), np.nan)
+    widths = np.bincount(samples.sources)
+    by_feature = np.argsort(samples.sources, kind="stable")
+    starts = widths.cumsum() - widths
+    for width in np.unique(widths[widths > 0]):
+        for block in samples.blocks(np.flatnonzero(widths == width), width):
+            columns = samples.read(by_feature[starts[block, None] + np.arange(width)].ravel())
+            columns = columns.reshape(len(block), width, -1)
+            results[block] = _clearest(regressions, _without_reference(columns) if width > 1 else columns)
+    return results
+
+
+def _p_values(samples: Samples, regressions: list[Regressions]) -> pd.Series:
+    """By feature. Simes's test joins the columns of one."""
+    test = ScoreTest.of(samples, regressions)
+    blocks = samples.blocks(np.arange(len(samples.sources)), len(regressions))
+    by_column = pd.Series(test.p_values([test.summarise(samples.read(block)) for block in blocks]), samples.sources)
+    columns = by_column.groupby(level=0)
+    return (by_column * columns.transform("count") / columns.rank(method="max")).groupby(level=0).min()
 
 
 def associations(
@@ -43,7 +65,7 @@ def associations(
     weights: Array | None = None,
     sources: Array | None = None,
 ) -> pd.DataFrame:
-    """Regress the target on each feature in turn, on the rows where that feature is observed.
+    """Test each feature in turn, and estimate its effect, on the rows where that feature is observed.
 
     Parameters
     ----------
@@ -52,7 +74,7 @@ def associations(
     y : ndarray
         The target as the family holds it.
     family : Family
-        Chooses least squares, logistic, quasi-Poisson or Cox regression.
+        Chooses least squares, logistic, quasi-Poisson or Cox regression, for the effects and the scores.
     covariates : ndarray, optional
         Rows x columns to adjust for, complete and without an intercept.
     groups : ndarray, optional
@@ -66,22 +88,19 @@ def associations(
     -------
     DataFrame
         One row a feature, in order: `feature` (its position), `effect` and `se` per unit on the scale of the link,
-        `p_value`, and Benjamini and Hochberg's `q_value`. A feature that cannot be tested has NaN.
+        `p_value`, and Benjamini and Hochberg's `q_value`. A feature that cannot be tested has NaN. With more than two
+        classes, `class` names the one whose odds against the rest the effect is on.
     """
     samples = Samples.of(X, y, covariates, groups, weights, sources)
-    results = np.full((samples.features, 3), np.nan)
-    if not is_constant(samples.y, family):
-        targets = [1.0 * (samples.y == k) for k in contrasts(samples.y)] if family.name == "classes" else [samples.y]
-        regressions = [Regressions(samples, family, target) for target in targets]
-        widths = np.bincount(samples.sources)
-        by_feature = np.argsort(samples.sources, kind="stable")
-        starts = widths.cumsum() - widths
-        for width in np.unique(widths[widths > 0]):
-            for block in samples.blocks(np.flatnonzero(widths == width), width):
-                columns = samples.read(by_feature[starts[block, None] + np.arange(width)].ravel())
-                columns = columns.reshape(len(block), width, -1)
-                results[block] = _strongest(regressions, _without_reference(columns) if width > 1 else columns)
-    table = pd.DataFrame(results, columns=["effect", "se", "p_value"])
+    table = pd.DataFrame(np.nan, range(samples.features), ["effect", "se", "p_value", "q_value"])
+    places = np.full(samples.features, np.nan)
+    if samples.features and not is_constant(samples.y, family):
+        regressions = [Regressions(samples, family, target) for target in contrasted(samples.y, family)]
+        table["effect"], table["se"], places = _effects(samples, regressions).T
+        table["p_value"] = _p_values(samples, regressions).where(table.effect.notna())
     tested = table.p_value.dropna()
     table["q_value"] = pd.Series(false_discovery_control(tested), tested.index, dtype=float)
+    if family.outputs > 1:
+        names = pd.Series(class_names(contrasts(samples.y), family), dtype=str)
+        table["class"] = names.reindex(np.where(table.effect.isna(), -1, places)).array
     return table.rename_axis("feature").reset_index()

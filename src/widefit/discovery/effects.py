@@ -5,14 +5,26 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from widefit._core.arrays import Array
 from widefit.discovery.oddities import wild_cells
 from widefit.discovery.regressions import Regressions
 from widefit.discovery.samples import centred
 from widefit.discovery.selection import Found, Inclusions
-from widefit.discovery.terms import CURVE, INTERACTION, KIND_OF, KINDS, LINE, STEP, Shortlist, filled, parts_of
+from widefit.discovery.terms import (
+    CURVE,
+    INTERACTION,
+    KIND_OF,
+    KINDS,
+    LINE,
+    PLAIN,
+    STEP,
+    Shortlist,
+    filled,
+    keys_of,
+    parts_of,
+)
 from widefit.families import Family
 
 _LEVEL = 0.95
@@ -105,6 +117,53 @@ def _over_models(terms: Array, others: list[Array], shortlist: Shortlist, model:
     return effects.mean(axis=0).filled(np.nan), margins.filled(np.nan)
 
 
+def _intervals(terms: Array, others: list[Array], shortlist: Shortlist, model: Regressions) -> Array:
+    """Terms x (effect, low, high).
+
+    The fainter terms were chosen for fitting these rows. They would separate classes and inflate every odds ratio, so
+    those do without them. So does any effect that they blur or turn round, as near copies of its lead can.
+    """
+    signs = np.array([0, -1, 1])
+    sizes, margins = _over_models(terms, [np.zeros(0)], shortlist, model)
+    plain = sizes[:, None] + signs * margins[:, None]
+    if model.likelihood.can_separate:
+        for place in np.flatnonzero(np.isfinite(sizes)) if model.clusters is None else ():
+            plain[place, 1:] = model.profile_interval(terms, place, ndtri((1 + _LEVEL) / 2) ** 2 / 2)
+        return plain
+    joint, joint_margins = _over_models(terms, others, shortlist, model)
+    blurred = (np.abs(sizes) > margins) & ~(joint * np.sign(sizes) > joint_margins)
+    return np.where(blurred[:, None], plain, joint[:, None] + signs * joint_margins[:, None])
+
+
+def _terms(keys: Array, shortlist: Shortlist) -> Array:
+    """The keys' terms, and then the lines of the products' factors, beside which a product is judged.
+
+    Gaps are filled, since rows that are complete in every lead could be few.
+    """
+    shapes, columns, partners = parts_of(keys)
+    paired = KIND_OF[shapes] == INTERACTION
+    factors = np.setdiff1d(np.r_[columns[paired], partners[paired]], columns[~paired])
+    terms = np.vstack([*(_in_user_units(shortlist, key) for key in keys), shortlist.samples.read(factors)])
+    return filled(terms, shortlist.samples)
+
+
+def _clearness(keys: Array, shortlist: Shortlist, model: Regressions) -> Array:
+    """Each key's effect in standard errors, in a regression on them all."""
+    distinct, places = np.unique(keys, return_inverse=True)
+    fit = model.fit(_terms(distinct, shortlist)[None])
+    return np.nan_to_num(np.abs(fit.effects[0]) / fit.errors[0].clip(1e-300))[places]
+
+
+def _without_unclear_products(keys: Array, leads: Array, shortlist: Shortlist, model: Regressions) -> Array:
+    """A product that shows only on the sampler's scale gives way to its lead's line, if that is the clearer."""
+    paired = KIND_OF[parts_of(keys)[0]] == INTERACTION
+    if not paired.any():
+        return keys
+    own = _clearness(keys, shortlist, model)
+    lines = np.where(paired & (own < _CLEARLY_BENT), keys_of(PLAIN, leads), keys)
+    return np.where(_clearness(lines, shortlist, model) > own, lines, keys)
+
+
 def effects_of(
     sets: list[Found], inclusions: Inclusions, shortlist: Shortlist, family: Family, y: Array
 ) -> list[Effect]:
@@ -113,19 +172,17 @@ def effects_of(
     Outliers are left out, and so are rows with a wild value of a lead, each of which could set a slope by itself.
     """
     samples = shortlist.samples
-    keys, places = np.unique([inclusions.main_term(found.features[0]) for found in sets], return_inverse=True)
-    shapes, columns, partners = parts_of(keys)
-    kinds = KIND_OF[shapes]
+    keys = np.array([inclusions.main_term(found.features[0]) for found in sets])
+    _, columns, partners = parts_of(keys)
+    leads = np.where(samples.sources[columns] == [found.features[0] for found in sets], columns, partners)
     weights = samples.weights * ~wild_cells(samples.read(np.union1d(columns, partners))).any(axis=0)
     if family.name == "numeric":
         weights[inclusions.outliers()] = 0
     model = Regressions(replace(samples, weights=weights), family, y)
-    # Gaps are filled, since rows that are complete in every lead could be few.
-    terms = filled(np.array([_in_user_units(shortlist, key) for key in keys]), samples)
-    # A product is judged beside its factors' own lines.
-    paired = kinds == INTERACTION
-    factors = np.setdiff1d(np.r_[columns[paired], partners[paired]], columns[~paired])
-    terms = np.vstack([terms, filled(samples.read(factors), samples)])
+    keys, places = np.unique(_without_unclear_products(keys, leads, shortlist, model), return_inverse=True)
+    shapes, columns, partners = parts_of(keys)
+    kinds = KIND_OF[shapes]
+    terms = _terms(keys, shortlist)
     if family.name == "counts":
         model.weigh_as_negative_binomial(terms)
     for place in np.flatnonzero(kinds == CURVE):
@@ -135,16 +192,11 @@ def effects_of(
         both = model.fit(np.vstack([terms, line])[None])
         if abs(both.effects[0, place]) < _CLEARLY_BENT * both.errors[0, place] and _are_alike(terms[place], line[0]):
             terms[place], kinds[place] = line[0], LINE
-    sizes, margins = _over_models(terms, _unreported(sets, inclusions), shortlist, model)
+    intervals = _intervals(terms, _unreported(sets, inclusions), shortlist, model)
     effects = []
-    for found, place in zip(sets, places):
-        column, partner = columns[place], partners[place]
-        if samples.sources[column] != found.features[0]:
-            column, partner = partner, column
-        effect = sizes[place]
-        interval = effect - margins[place], effect + margins[place]
+    for lead, place in zip(leads, places):
+        partner = -1 if columns[place] == partners[place] else columns[place] + partners[place] - lead
         cut = _cut(shortlist, keys[place]) if kinds[place] == STEP else np.nan
-        effects.append(
-            Effect(KINDS[kinds[place]], effect, *interval, column, -1 if partner == column else partner, cut)
-        )
+        effect, low, high = intervals[place]
+        effects.append(Effect(KINDS[kinds[place]], effect, low, high, lead, partner, cut))
     return effects

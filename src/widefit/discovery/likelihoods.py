@@ -55,6 +55,7 @@ class Likelihood:
 
     is_quadratic = True
     has_dispersion = True
+    can_separate = False  # whether a few terms may fit the rows perfectly
 
     def __init__(self, y: Array) -> None:
         self.y = y
@@ -78,6 +79,10 @@ class Likelihood:
         """Each row's part of the gradient along some columns."""
         return columns * self.residuals(eta, weights)[0][:, None]
 
+    def shape_covariates(self, weights: Array) -> Array:
+        """Columns x rows on which the shape of the residuals depends, and so the mean of winsorised ones."""
+        return np.zeros((0, len(weights)))
+
     def relative_dispersions(self, eta: Array, weights: Array) -> Array:
         """How each row's dispersion differs from the others', judged at the model without features."""
         return np.ones(1)
@@ -86,6 +91,7 @@ class Likelihood:
 class Logistic(Likelihood):
     is_quadratic = False
     has_dispersion = False
+    can_separate = True
 
     def intercept(self, weights: Array) -> float:
         return float(logit(np.clip(super().intercept(weights), 1e-9, 1 - 1e-9)))
@@ -110,6 +116,9 @@ class Poisson(Likelihood):
     def residuals(self, eta: Array, weights: Array) -> tuple[Array, Array]:
         expected = weights * _exp(eta)
         return weights * self.y - expected, expected
+
+    def shape_covariates(self, weights: Array) -> Array:
+        return np.log(weights)[None]
 
     def relative_dispersions(self, eta: Array, weights: Array) -> Array:
         """The negative binomial's, if exposures or covariates vary the mean and the dispersion clearly follows."""

@@ -6,7 +6,7 @@ Arrays are regressions x rows, or regressions x columns x rows. A row with a gap
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
+from scipy.optimize import brentq
 
 from widefit._core.arrays import Array
 from widefit.discovery.likelihoods import Design, likelihood_of
@@ -17,27 +17,24 @@ _MOST_STEPS = 14  # Newton's method needs about five, unless the maximum is at i
 # Steps are on the scale of the link, for a standard deviation of a column. After the last, the error is its square.
 _CONVERGED, _LONGEST_STEP = 1e-5, 2.0
 _FLOOR = 1e-9  # a ridge, in rows' worth of information, that lets a singular matrix be inverted
-_AS_GOOD_AS_NORMAL = 1e9  # degrees of freedom
 # Where the maximum is at infinity, a normal prior on the effect of two standard deviations, with a deviation of 5.
 _SEPARATION_RIDGE = 1 / 2.5**2
-_OVERDISPERSIONS = np.r_[
-    0, np.geomspace(1e-4, 30, 40)
-]  # the variance of a count is its mean plus this times its square
+_OVERDISPERSIONS = np.r_[0, np.geomspace(1e-4, 30, 40)]  # A count's variance is its mean plus this times its square.
 _REWEIGHTINGS = 3
-# Near separation Wald's statistic collapses, and would rank the clearest features last. For effects above _STEEP a
-# standard deviation, the likelihood ratio takes its place if it is clear evidence and _PARTED times as large.
+# Near separation Wald's error grows faster than the effect. For effects above _STEEP a standard deviation, the error
+# is the one that the likelihood ratio implies, if that ratio is clear evidence and _PARTED times Wald's statistic.
 _STEEP, _PARTED, _CLEAR_RATIO = 1.0, 1.5, 10.0
+_FARTHEST_LIMIT = 64.0  # of an interval from its estimate, on the scale of the link for a standard deviation
 # Groups of at least ten rows on average, and at most twenty of them, get a coefficient each.
 _MOST_FIXED_GROUPS, _FIXED_GROUP_ROWS = 20, 10
 
 
 class Estimates(NamedTuple):
-    """Regressions x columns of effects and their errors, and for each regression one test of all its columns."""
+    """Regressions x columns of effects and their errors, and each regression's degrees of freedom."""
 
     effects: Array
     errors: Array
     freedom: Array
-    p_values: Array
 
 
 def _inverse(matrices: Array) -> Array:
@@ -75,20 +72,25 @@ class Regressions:
         self.own = slice(len(self.shared), None)
         self.start = np.zeros(len(self.shared))
         self.start[: family.has_intercept] = self.likelihood.intercept(self.weights)
-        curvatures = self.likelihood.residuals((self.start @ self.shared)[None], self.weights[None])[1]
-        self.floor = _FLOOR * max(curvatures.mean(), 1e-100)
+        self._set_floor()
         null = Design(self.shared, np.zeros((1, 0, len(y))))
         self.start = self._maximise(null, self.weights[None], 0.0).coefficients[0]
-        self.dispersions = self.likelihood.relative_dispersions(self.start @ self.shared, self.weights)
+        self.eta = self.start @ self.shared
+        self.dispersions = self.likelihood.relative_dispersions(self.eta, self.weights)
 
-    def _maximise(self, design: Design, weights: Array, ridge: float) -> Maximum:
+    def _set_floor(self) -> None:
+        """From a typical row, which one of huge weight does not change."""
+        curvatures = self.likelihood.residuals((self.start @ self.shared)[None], self.weights[None])[1]
+        self.floor = _FLOOR * (np.median(curvatures[curvatures > 0]) if curvatures.any() else 1.0)
+
+    def _maximise(self, design: Design, weights: Array, ridge: float, offset: Array | float = 0.0) -> Maximum:
         """Newton's method, which each regression leaves as soon as it has converged."""
         count, width, _ = design.own.shape
         coefficients = np.tile(np.r_[self.start, np.zeros(width)], (count, 1))
         inverses = np.empty((count, coefficients.shape[1], coefficients.shape[1]))
         ridges = np.r_[np.zeros(len(self.start)), np.full(width, ridge)]
         moving = np.arange(count)
-        eta = (self.start @ self.shared)[None]
+        eta = (self.start @ self.shared)[None] + offset
         for step in range(_MOST_STEPS * (3 if ridge or not width else 1)):
             gradient, information = self.likelihood.derivatives(design, eta, weights)
             inverses[moving] = _inverse(information + np.diag(ridges + self.floor))
@@ -108,7 +110,7 @@ class Regressions:
             if not going.all():
                 design = Design(self.shared, design.own[going])
                 weights = weights[going] if len(weights) > 1 else weights
-            eta = design.times(coefficients[moving])
+            eta = design.times(coefficients[moving]) + offset
         return Maximum(coefficients, inverses, ~np.isin(np.arange(count), moving), known)
 
     def _refit_separated(self, design: Design, weights: Array, maximum: Maximum) -> Array:
@@ -185,6 +187,7 @@ class Regressions:
             inflations = 1 + _OVERDISPERSIONS[:, None] * expected
             pearson = (residuals**2 / np.maximum(expected, 1e-300) / inflations).sum(axis=1)
             self.weights = exposures / inflations[np.abs(pearson - left).argmin()]
+            self._set_floor()
         self.dispersions = np.ones(1)
 
     def fit(self, columns: Array) -> Estimates:
@@ -198,19 +201,46 @@ class Regressions:
         design = Design(self.shared, values)
         maximum = self._maximise(design, weights, 0.0)
         separated = self._refit_separated(design, weights, maximum)
-        steep = (np.abs(maximum.coefficients[:, self.own]) > _STEEP).any(axis=1) & (not self.likelihood.has_dispersion)
-        ratios = self._likelihood_ratios(design, weights, maximum, separated | steep)
         known = maximum.known[:, self.own]
-        tested = known.sum(axis=1)
-        effects = np.where(known, maximum.coefficients[:, self.own], 0)
+        effects = maximum.coefficients[:, self.own]
         with np.errstate(divide="ignore", invalid="ignore"):
             covariances, freedom = self._covariances(design, weights, maximum)
-            usable = np.nan_to_num(covariances) * known[:, None] * known[:, :, None]
-            precisions = np.linalg.pinv(usable, hermitian=True) if width > 1 else 1 / usable
-            inflation = _diagonals(usable / maximum.inverses[:, self.own, self.own]).sum(axis=1) / tested
-            wald = np.einsum("bi,bi->b", effects, _times(precisions, effects))
-            ratios /= np.maximum(inflation, 1)
-            statistics = np.where(separated | (ratios > np.maximum(_PARTED * wald, _CLEAR_RATIO)), ratios, wald)
-            p_values = fdtrc(tested, np.minimum(freedom, _AS_GOOD_AS_NORMAL), statistics / tested)
+            variances = _diagonals(covariances)
+            if width == 1 and not self.likelihood.has_dispersion:
+                steep = separated | (np.abs(effects[:, 0]) > _STEEP)
+                ratios = self._likelihood_ratios(design, weights, maximum, steep)[:, None]
+                parted = ratios > np.maximum(_PARTED * effects**2 / maximum.inverses[:, -1:, -1], _CLEAR_RATIO)
+                variances = np.where(parted & (self.clusters is None), effects**2 / ratios, variances)
             scale = np.where(known & ~np.isnan(freedom)[:, None], units[..., 0], np.nan)
-            return Estimates(effects / scale, np.sqrt(_diagonals(covariances)) / scale, freedom, p_values)
+            return Estimates(effects / scale, np.sqrt(variances) / scale, freedom)
+
+    def profile_interval(self, columns: Array, place: int, drop: float) -> tuple[float, float]:
+        """The effects of one of some complete columns at which the best log-likelihood is `drop` below its maximum.
+
+        Unlike Wald's interval it stays clear of no effect near separation. At separation it includes the weak prior.
+        """
+        values = centred(columns)
+        unit = spreads(values)[place, 0]
+        values /= spreads(values)
+        weights = self.weights[None]
+        whole = Design(self.shared, values[None])
+        rest = Design(self.shared, np.delete(values, place, axis=0)[None])
+        maximum = self._maximise(whole, weights, 0.0)
+        ridge = _SEPARATION_RIDGE * self._refit_separated(whole, weights, maximum)[0]
+        best = maximum.coefficients[0, self.own][place]
+
+        def height(effect: float) -> float:
+            offset = effect * values[place]
+            coefficients = self._maximise(rest, weights, ridge, offset).coefficients
+            penalty = ridge * (np.sum(coefficients[0, self.own] ** 2) + effect**2) / 2
+            return float(self.likelihood.value(rest.times(coefficients) + offset, weights)[0] - penalty)
+
+        level = height(best) - drop
+
+        def limit(step: float) -> float:
+            while height(best + step) > level:
+                if abs(step := 2 * step) > _FARTHEST_LIMIT:
+                    return step * np.inf
+            return brentq(lambda effect: height(effect) - level, best, best + step, xtol=1e-5) / unit
+
+        return limit(-0.25), limit(0.25)

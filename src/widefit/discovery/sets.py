@@ -14,7 +14,7 @@ from widefit.discovery.oddities import adjusted_for_gaps, without_corrupt_rows
 from widefit.discovery.samples import Samples, centred, spreads
 from widefit.discovery.search import Candidates, answer
 from widefit.discovery.selection import Found, select
-from widefit.discovery.targets import questions
+from widefit.discovery.targets import class_names, questions
 from widefit.families import Family
 
 _TABLE = {"lead": int, "features": object, "size": int, "probability": float}
@@ -37,6 +37,7 @@ class Sets(NamedTuple):
         `probability`, and the lead's `shape` and `effect` with its 95% interval from `low` to `high`. The effect is in
         the target's units, or a log odds, hazard or rate ratio. For a line it is per unit of the lead, for a step
         across the cut, for a curve from its lowest to its highest point, and for an interaction per unit of both.
+        With more than two classes, `class` names the one whose odds against the rest the effect is on.
     details : DataFrame
         For each row of `table`: the lead's `column` in X, the column of an interaction's `partner` (or -1), the `cut`
         of a step (or NaN), and the `label`, the position of the class whose odds against the rest the effect is on
@@ -45,12 +46,15 @@ class Sets(NamedTuple):
         Each feature's probability of mattering given all the others.
     signal : float
         The probability that the features matter at all, be it only through many tiny effects, from even prior odds.
+    corrupt : tuple of int
+        The rows that were left out for being wild in many features.
     """
 
     table: pd.DataFrame
     details: pd.DataFrame
     inclusion: Array
     signal: float
+    corrupt: tuple[int, ...] = ()
 
     @property
     def spread(self) -> bool:
@@ -98,7 +102,7 @@ def _sets(samples: Samples, family: Family, fdr: float, rng: np.random.Generator
         if own := [found for found in chosen if found.label == label]:
             target = samples.y if label < 0 else 1.0 * (samples.y == label)
             for found, effect in zip(own, effects_of(own, inclusions, shortlist, family, target)):
-                if abs(effect.effect) < _NIL * (effect.high - effect.low):
+                if abs(effect.effect) < _NIL * min(effect.high - effect.effect, effect.effect - effect.low):
                     continue
                 features = found.features.tolist()
                 rows.append((features[0], features, len(features), found.probability, *effect, label))
@@ -133,7 +137,7 @@ def find_sets(
     groups : ndarray, optional
         A code for each row. Rows with the same code share a random effect.
     weights : ndarray, optional
-        For numbers each row's precision, and for counts its exposure. A row of weight 0 is left out.
+        Each row's weight; for counts, its exposure. A row of weight 0 is left out.
     sources : ndarray, optional
         For each column, the position of its feature. By default each column is a feature.
     fdr : float
@@ -149,12 +153,15 @@ def find_sets(
     if not 0 < fdr < 1:
         raise InputError(f"--fdr is a share of false discoveries, so it must be between 0 and 1, not {fdr}. Try 0.1.")
     X = X.tocsc() if sparse.issparse(X) else X
-    weights = without_corrupt_rows(X, np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64))
+    given = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
+    weights = without_corrupt_rows(X, given)
     samples = Samples.of(X, y, covariates, groups, weights, sources)
     rng = np.random.default_rng(seed)
     found = _sets(samples, family, fdr, rng)
     if found.table.empty and family.name == "numeric" and (adjusted := adjusted_for_gaps(samples)):
         # Failed measurements can mark a batch that shifts the target. A second look gets half the error rate.
         again = _sets(adjusted, family, fdr / 2, rng)
-        return found if again.table.empty else again
-    return found
+        found = found if again.table.empty else again
+    if family.outputs > 1:
+        found.table["class"] = pd.Series(class_names(found.details.label.to_numpy(), family), dtype=str)
+    return found._replace(corrupt=tuple(np.flatnonzero(weights != given).tolist()))

@@ -1,6 +1,6 @@
 """Every kind of target as a normal response that is seen exactly, or only to lie between two bounds."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -85,11 +85,30 @@ def contrasts(y: Array) -> Array:
     return present if len(present) > 2 else present[1:]
 
 
+def contrasted(y: Array, family: Family) -> list[Array]:
+    """The target of each regression: with several outputs, every class against the rest."""
+    return [1.0 * (y == label) for label in contrasts(y)] if family.outputs > 1 else [y]
+
+
+def class_names(labels: Array, family: Any) -> list[str]:
+    return [str(family.labels[label]) for label in labels]
+
+
+def _hidden(response: Response, samples: Samples, label: int = -1) -> Question:
+    """A row's weight scales what the features add to its hidden response, and so the information that it has on them.
+
+    The sampler multiplies every column by the weights' roots. The intercept and covariates are divided by them first,
+    so that the model without features is right whatever the weights are.
+    """
+    precisions, covariates = samples.weights / samples.weights.mean(), samples.covariates
+    if np.ptp(precisions):
+        fixed = np.vstack([np.ones(len(precisions)), covariates.T]) / np.sqrt(precisions)
+        covariates = orthonormal(centred(fixed).T)
+    return Question([response], covariates, precisions, label)
+
+
 def _classes(samples: Samples) -> list[Question]:
-    return [
-        Question([_ordered(samples.y == label)], samples.covariates, np.ones(len(samples.y)), int(label))
-        for label in contrasts(samples.y)
-    ]
+    return [_hidden(_ordered(samples.y == label), samples, int(label)) for label in contrasts(samples.y)]
 
 
 def _counts(samples: Samples) -> list[Question]:
@@ -107,7 +126,7 @@ def _survival(samples: Samples) -> list[Question]:
     after = ndtri(kaplan_meier(samples.y, ones, time))
     before = ndtri(kaplan_meier(samples.y, ones, np.nextafter(time, -np.inf)))
     response = Response(np.where(event > 0, after, -np.inf), np.where(event > 0, before, after))
-    return [Question([response], samples.covariates, ones)]
+    return [_hidden(response, samples)]
 
 
 def is_constant(y: Array, family: Family) -> bool:

@@ -71,6 +71,7 @@ def _association_table(outcome: Outcome) -> pd.DataFrame:
         "feature": outcome.rankings.names[table.feature],
         "symbol": features.symbols(outcome, table.feature),
         "effect of one SD": table.scaled.to_numpy(),
+        "on the odds of": list(table.get("class", [])),
         "p": table.p_value.to_numpy(),
         "q": table.q_value.to_numpy(),
         "in the discovery": [owners.get(j, "") for j in table.feature],

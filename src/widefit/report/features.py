@@ -11,6 +11,7 @@ from widefit._core.wording import brief
 from widefit.comparison.exhibits import Spectra
 from widefit.comparison.result import Outcome
 from widefit.comparison.verdict import LEVEL, set_name
+from widefit.discovery.targets import class_names
 from widefit.report.drawing import shortened
 from widefit.report.targets import view_of
 
@@ -101,7 +102,8 @@ def _alone(outcome: Outcome, feature: int) -> float:
 def effect_in_words(outcome: Outcome, found: Any) -> str:
     """For one row of `discovered`."""
     view = view_of(outcome)
-    remark = ""
+    alone = _alone(outcome, found.lead)
+    remark = f" By itself, a higher value goes with {'higher' if alone > 0 else 'lower'} {view.subject(found.label)}."
     effect = np.array([found.effect, found.low, found.high])
     if np.isnan(found.effect):
         return "Its effect cannot be told apart from those of the other sets."
@@ -109,7 +111,8 @@ def effect_in_words(outcome: Outcome, found: Any) -> str:
         other = outcome.exhibits.encoded_from[found.partner]
         partner = shown_names(outcome, [other])[0] + ("" if outcome.rankings.selected[other] else " (not a discovery)")
         way = "higher" if found.effect > 0 else "lower"
-        return f"Acts together with {partner}: both high, or both low, goes with {way} {view.subject(found.label)}."
+        together = f"both high, or both low, goes with {way} {view.subject(found.label)}"
+        return f"Acts together with {partner}: {together}.{remark if alone else ''}"
     if (category := _category(outcome, found.column)) is not None:
         cause = f"Being {category!r} goes with"
     elif found.shape == "step":
@@ -121,8 +124,9 @@ def effect_in_words(outcome: Outcome, found: Any) -> str:
         step = _usual_step(outcome, found.lead)
         cause = f"A rise of {brief(step)} goes with"
         effect *= step
-        if _alone(outcome, found.lead) * found.effect < 0:
-            remark = " That is with the other discoveries held fixed: by itself it goes the other way."
+        remark = " That is with the other discoveries held fixed: by itself it goes the other way."
+    if category is not None or alone * found.effect >= 0:
+        remark = ""
     return f"{cause} {view.change(*effect, found.label)}.{remark}"  # type: ignore[call-arg]
 
 
@@ -161,6 +165,14 @@ def strongest_associations(outcome: Outcome, most: int) -> pd.DataFrame:
     return table.assign(scaled=table.effect * outcome.exhibits.spread[table.feature])
 
 
+def _class_of(outcome: Outcome, table: pd.DataFrame, row: int) -> int | None:
+    """The position of the class that an association's effect is on. Results from before 0.3 name none."""
+    if outcome.family.outputs == 1:
+        return 1
+    names = class_names(np.arange(outcome.family.outputs), outcome.family)
+    return names.index(table["class"][row]) if "class" in table else None
+
+
 def association_leads(outcome: Outcome, most: int) -> pd.DataFrame:
     """The clearest associations within the false discovery rate, in words, for when there is no discovery."""
     table = strongest_associations(outcome, most)
@@ -169,12 +181,13 @@ def association_leads(outcome: Outcome, most: int) -> pd.DataFrame:
     rows = []
     for found, symbol in zip(table.itertuples(), symbols(outcome, table.feature)):
         is_text = found.feature in outcome.exhibits.encoded_from[outcome.exhibits.categories[:, 0]]
-        if is_text or outcome.family.outputs > 1:
+        label = _class_of(outcome, table, found.Index)
+        if is_text or label is None:
             sign, words = 0, "Its categories differ." if is_text else "It differs between the classes."
         else:
             step = _usual_step(outcome, found.feature)
             effect, low, high = step * (found.effect + np.array([0, -1.96, 1.96]) * found.se)
-            sign, words = np.sign(effect), f"A rise of {brief(step)} goes with {view.change(effect, low, high, 1)}."
+            sign, words = np.sign(effect), f"A rise of {brief(step)} goes with {view.change(effect, low, high, label)}."
         rows.append((outcome.rankings.names[found.feature], symbol, sign, words, f"{found.q_value:.2g}"))
     return pd.DataFrame(rows, columns=["name", "symbol", "sign", "effect", "evidence"])
 

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 import widefit
 from widefit.discovery.sets import find_sets
-from widefit.families import Classes, Counts, Survival
+from widefit.families import Classes, Counts, Numeric, Survival
 
 
 def test_a_strong_odds_ratio_is_that_of_plain_regression_with_its_profile_interval():
@@ -54,3 +54,13 @@ def test_the_class_of_an_effect_and_a_corrupt_row_are_named(tmp_path):
     assert result.discoveries["class"].tolist() == ["b"]
     assert pd.read_csv(tmp_path / "run" / "associations.csv")["class"][0] == "b"
     assert any("Left out of the discoveries" in note and note.endswith(": 's7'.") for note in result.outcome.notes)
+
+
+def test_a_noisy_family_of_related_rows_gives_no_discovery():
+    found = 0
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        is_kin = np.arange(300) < 45
+        X = rng.binomial(1, np.where(is_kin[:, None], *rng.beta(0.3, 0.3, (2, 300)))).astype(float)
+        found += len(find_sets(X, np.where(is_kin, 7, 1) * rng.standard_normal(300), Numeric()).table)
+    assert found == 0

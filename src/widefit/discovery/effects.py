@@ -128,7 +128,7 @@ def _intervals(terms: Array, others: list[Array], shortlist: Shortlist, model: R
     plain = sizes[:, None] + signs * margins[:, None]
     if model.likelihood.can_separate:
         for place in np.flatnonzero(np.isfinite(sizes)) if model.clusters is None else ():
-            plain[place, 1:] = model.profile_interval(terms, place, ndtri((1 + _LEVEL) / 2) ** 2 / 2)
+            plain[place, 1:] = model.profile_interval(terms, int(place), ndtri((1 + _LEVEL) / 2) ** 2 / 2)
         return plain
     joint, joint_margins = _over_models(terms, others, shortlist, model)
     blurred = (np.abs(sizes) > margins) & ~(joint * np.sign(sizes) > joint_margins)

@@ -1,4 +1,4 @@
-"""Wild cells, corrupt rows and telling gaps, which would hide a finding or distort its effect."""
+"""Wild cells, corrupt rows, uneven noise and telling gaps, which would hide a finding or distort its effect."""
 
 from dataclasses import replace
 from typing import Any
@@ -8,6 +8,7 @@ from scipy.special import fdtrc
 
 from widefit._core.arrays import Array
 from widefit.discovery.samples import Samples, centred, orthonormal, spreads
+from widefit.discovery.targets import Question
 
 _WILD = 4.0  # times the 90th percentile of the distances from the median: 6.6 standard deviations of a normal
 _COLUMNS_INSPECTED, _FEWEST_COLUMNS = 200, 20
@@ -15,6 +16,9 @@ _CORRUPT = 0.25  # the share of a row's cells that are wild; skewed features mak
 _MOST_CORRUPT = 0.02  # More rows than this share, or than two, are a kind of sample and may be what is studied.
 _COLUMNS_WITH_GAPS = 2000  # A failed batch leaves gaps in many features, so some of them are enough to show it.
 _TELLING = 1e-3  # the p-value, over all columns, from which a column's gaps are taken to go with the target
+_NOISE_FACTORS = 5  # Families and batches show in the first few.
+_CLEARLY_UNEVEN = 1e-4  # a p-value that even noise next to never reaches
+_LEAST_SQUARE = 0.02  # of the mean square, so that a residual near 0 does not dominate the logarithms
 
 
 def _quantiles(values: Array, share: float) -> Array:
@@ -45,6 +49,28 @@ def without_corrupt_rows(X: Any, weights: Array) -> Array:
     weights = weights.copy()
     weights[samples.kept] *= ~corrupt
     return weights
+
+
+def with_uneven_noise(question: Question, factors: Array) -> Question:
+    """With lower precisions where the features' leading factors clearly foretell a wider spread of the target.
+
+    A noisy family of related rows would otherwise be fitted by products of the markers that set it apart.
+    """
+    response, root = question.scales[-1], np.sqrt(question.precisions)
+    leading = orthonormal(centred(factors[:, :_NOISE_FACTORS].T).T)
+    fixed = orthonormal(np.column_stack([np.ones(len(root)), question.covariates, leading]) * root[:, None])
+    count, freedom = leading.shape[1], len(root) - fixed.shape[1]
+    if not response.exact or not count or freedom < 1:
+        return question
+    values = response.start() * root
+    squares = (values - fixed @ (fixed.T @ values)) ** 2
+    logs = centred(np.log(squares + _LEAST_SQUARE * squares.mean() + 1e-300))
+    fitted = leading @ (leading.T @ logs)
+    ratio = fitted @ fitted / count / max(np.sum((logs - fitted) ** 2) / freedom, 1e-300)
+    if fdtrc(count, freedom, ratio) > _CLEARLY_UNEVEN:
+        return question
+    precisions = question.precisions * np.exp(-fitted)
+    return question._replace(precisions=precisions / precisions.mean())
 
 
 def adjusted_for_gaps(samples: Samples) -> Samples | None:

@@ -25,7 +25,7 @@ _LEAST_FREE = 0.1  # of a row's or group's residual variance, however high its l
 _BALANCED, _MOST_BALANCED_GROUPS = 0.1, 50
 _FITTED = 1e-3  # the size of residuals, against those of the mean, below which the covariates fit a contrast perfectly
 # A few rows can be alike by chance, above all in a heaped column, so quiet rows earn little credit, and there none.
-_LEAST_RATIO = 0.5
+_LEAST_RATIO = 0.8
 # Any tilt gives a bound. These are multiples of the best for a normal sum, tried from 2.5 standard errors on.
 _TILTS, _CLEAR_SUM = np.array([1.5, 5.0, 25.0]), 2.5**2
 _TINY = 1e-300

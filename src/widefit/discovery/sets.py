@@ -10,7 +10,7 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit.discovery.chains import Prior
 from widefit.discovery.effects import effects_of
-from widefit.discovery.oddities import adjusted_for_gaps, without_corrupt_rows
+from widefit.discovery.oddities import adjusted_for_gaps, with_uneven_noise, without_corrupt_rows
 from widefit.discovery.samples import Samples, centred, spreads
 from widefit.discovery.search import Candidates, answer
 from widefit.discovery.selection import Found, select
@@ -92,6 +92,8 @@ def _sets(samples: Samples, family: Family, fdr: float, rng: np.random.Generator
     if not len(candidates.keys):
         return _result([], inclusion, 0.0)
     factors = candidates.factors()
+    if samples.groups is None:  # Groups' own effects would pass for uneven noise.
+        asked = [with_uneven_noise(question, factors) for question in asked]
     prior = Prior(samples.sources, len(samples.y), len(asked))
     answers = {question.label: answer(candidates, factors, question, prior, rng) for question in asked}
     possible = [found for own in answers.values() for found in own.sets]

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -6,6 +8,8 @@ from threadpoolctl import threadpool_limits
 from typer.testing import CliRunner
 
 from widefit.cli import app
+
+os.environ.setdefault("WIDEFIT_BOUNDSCHECK", "1")  # No kernel has been imported yet, and workers inherit it.
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
 settings.load_profile("seeded")

@@ -1,4 +1,6 @@
-"""Data on which estimators have crashed. Many were found by benchmarks/fuzz.py."""
+"""Data on which estimators and the parser have crashed. Many were found by benchmarks/fuzz.py."""
+
+import io
 
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 
 import widefit as wf
+from widefit.tables.formats.text.tokenize import read_text
 
 
 @pytest.mark.parametrize("unit", [1e-175, 1e-310])
@@ -51,3 +54,15 @@ def test_the_exposure_reaches_a_poisson_score(model, rng):
         assert cross_val_score(model, X, y, cv=KFold(3), params={"exposure": years}).min() > 0.95
         assert GridSearchCV(model, {"l1_ratio": [0.5, 1]}, cv=3).fit(X, y, exposure=years).best_score_ > 0.95
     assert model.fit(X, y / years).score(X, y / years) > 0.8
+
+
+@pytest.mark.filterwarnings("ignore:The elastic-net solver")
+def test_unscaled_features_whose_variances_have_no_ratio_get_a_ridge_path(wide):
+    X, y = wide[0][:, :3] * [1e15, 1e15, 1e-149], wide[1] > 0
+    assert wf.LogisticNetCV(l1_ratio=0, standardize=False).fit(X, y).score(X, y) > 0.9
+
+
+def test_line_breaks_in_quoted_cells_do_not_hide_the_separator():
+    rows = "".join(f's{i},{"1," * i}"a\nb",{"1," * (8 - i)}"c\td\te"\n' for i in range(9))
+    text = read_text("t.csv", io.StringIO("id" + ",f" * 10 + "\n" + rows), lambda: 1.0)
+    assert [line.width for line in text.peek()] == [11] * 10

@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 import widefit as wf
 from widefit._core import simd
 from widefit._core.jit import helper, kernel
+from widefit.models.linear.products import first_to_vanish
 from widefit.models.linear.sparse.newton.state import Newton
 from widefit.tables.formats.text.scanning import Strings, scan
 
@@ -123,6 +124,53 @@ def test_a_factor_grows_from_any_size(rng, monkeypatch):
     assert len(set(capacities)) > 1
     assert_optimal(tight, X, y, 0.5)
     assert_allclose(tight.cv_mean_, roomy.cv_mean_, rtol=1e-2)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lasso_on_hundreds_of_copies_of_a_column_reaches_the_optimum():
+    rng = np.random.default_rng(9)  # On these, a diagonal preconditioner stalls.
+    columns = rng.binomial(2, 0.3, (35, 3))
+    X = columns[:, rng.integers(3, size=1000)] * 10.0 ** rng.integers(-3, 3, 1000)
+    y = columns[:, 0] + 0.5 * rng.standard_normal(35) > 0.6
+    model = wf.LogisticNetCV(cv=3).fit(X, y)
+    assert_optimal(model, X, y, 1)
+    assert model.alpha_ == pytest.approx(wf.LogisticNetCV(cv=3).fit(columns, y).alpha_)
+
+
+@kernel
+def longest_step(beta, direction, sign, scratch):
+    return first_to_vanish(beta, direction, sign, scratch, 1.0)[0]
+
+
+def test_a_coefficient_that_rounding_has_taken_past_zero_goes_no_further():
+    """It would double at each step, and hundreds of copies of a column would make the fit diverge."""
+    assert longest_step(np.array([-1e-17, 0.5]), -np.ones(2), np.ones(2), np.empty(2)) == 0
+
+
+def test_a_large_elastic_net_on_smooth_columns_reaches_the_optimum(rng):
+    """Ten times as many features are active as its factor first has room for."""
+    X = rng.standard_normal((13, 600)).cumsum(1).cumsum(1)
+    y = rng.poisson(1000 * np.exp(X[:, 300] / X[:, 300].std()))
+    model = wf.PoissonNet(0.01, l1_ratio=0.01).fit(X, y)
+    beta = model.coef_ * X.std(axis=0)
+    gradient = (y - model.predict(X)) @ (X - X.mean(axis=0)) / X.std(axis=0) / len(y) / 0.01 - 0.99 * beta
+    assert_allclose(gradient[beta != 0], 0.01 * np.sign(beta[beta != 0]), atol=1e-4)
+
+
+@checked
+def test_the_two_builds_agree():
+    """On kernels that are quick to compile. They use indices, slices and vectors."""
+    script = """
+import numpy as np, scipy.sparse
+from widefit.matrix import as_matrix
+X = np.random.default_rng(0).poisson(0.5, (21, 9)) / 7
+matrix = as_matrix(scipy.sparse.csc_array(X))
+found = np.vstack([*matrix.moments(np.full((1, 21), 1 / 21)), matrix.single_products(X.T.astype(np.float32))])
+"""
+    here, command = {}, [sys.executable, "-c", script + "print(*found.ravel().tolist())"]
+    exec(script, here)
+    there = subprocess.run(command, env=os.environ | {"WIDEFIT_BOUNDSCHECK": "0"}, capture_output=True, check=True)
+    assert_allclose(np.array(there.stdout.split(), float), here["found"].ravel(), rtol=1e-6)
 
 
 @checked

@@ -57,10 +57,13 @@ def sparse_dot(values: Array, rows: Array, start: int, length: int, vector: Arra
 
 @summing_helper
 def first_to_vanish(beta: Array, direction: Array, sign: Array, limit: Array, length: float) -> tuple[float, int]:
-    """How far a step can go, up to `length`, before a coefficient reaches zero; and whose it is, or -1."""
+    """How far a step can go, up to `length`, before a coefficient reaches zero; and whose it is, or -1.
+
+    Copies of a column reach zero together, and rounding may leave them just past it. From there they may not move.
+    """
     crossing, blocking = 0, -1
     for k in range(len(beta)):
-        limit[k] = abs(beta[k] / direction[k]) if direction[k] * sign[k] < 0 else np.inf
+        limit[k] = max(-beta[k] / direction[k], 0.0) if direction[k] * sign[k] < 0 else np.inf
         crossing += limit[k] <= length
     for k in range(len(beta) if crossing else 0):
         if limit[k] <= length:

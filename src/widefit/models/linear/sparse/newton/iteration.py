@@ -65,6 +65,7 @@ from widefit.models.linear.sparse.screening import SINGLE_EPS
 
 _SOLVED, _FULL, _STALLED = range(3)
 _MOST_ITERATIONS = 2000  # at one alpha, where three are usual
+_OVERDUE = 2**40  # an age
 _PATIENCE = 30  # After so many, rounding may be the cause: single precision ends, and the floor is raised.
 _FREE_ITERATIONS = 2  # Even a new factor needs so many, so they do not count towards its age.
 # Inactive coordinates are looked at whenever the largest slope has shrunk to this share, and join if they violate by
@@ -126,6 +127,9 @@ def _solve_one(
         combine(work, size, table[DIRECTION], state.images[DIRECTION_IMAGE], single)
         search_line(work, state, l1, l2, add_momentum(work, state, l2))
         correlate(work, FIRST, size, residual, table[GRADIENT], 0.0, single)
+    if not counts[HAS_FACTOR] and 0 < state.capacity < counts[ACTIVE] <= LARGEST_FACTOR:
+        counts[FACTOR_AGE] = _OVERDUE  # The diagonal has failed, so a factor is worth any cost.
+        return _FULL, enough
     return _STALLED, enough
 
 

@@ -23,6 +23,7 @@ from widefit.models.linear.sparse.newton.generalised import Generalised
 from widefit.models.linear.sparse.problem import Mix, Solutions
 
 _MOST_SPARSE_ROWS = 2000  # Beyond, the rows' Gram matrix outgrows the sparse matrix that it stands for.
+_DEEPEST = 1e-100  # Unscaled features can differ by so much that the ratio of their variances underflows.
 _FAINTEST_IN_SINGLE = 0.02  # pivot over the first. Its square is still 4000 times the rounding of single precision.
 
 
@@ -43,7 +44,7 @@ class Ridged(Generalised):
 
     def depth(self, fold: Fold) -> float:
         """To where even the faintest direction is all but unpenalised."""
-        return float(1e-6 * self._variances(fold).min() / self.largest_alpha(fold))
+        return max(float(1e-6 * self._variances(fold).min() / self.largest_alpha(fold)), _DEEPEST)
 
     def counted_depth(self, fold: Fold) -> float:
         return 1e3 * self.depth(fold)

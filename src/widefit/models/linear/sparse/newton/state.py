@@ -45,7 +45,7 @@ class Newton(NamedTuple):
 
     def grown(self) -> Newton:
         """The same state, with more room in the factor."""
-        capacity = min(2 * self.capacity + TOGETHER, LARGEST_FACTOR)
+        capacity = min(2 * int(self.counts[ACTIVE]), LARGEST_FACTOR)
         factor = aligned_zeros(padded(packed_length(capacity)))
         factor[: len(self.factor)] = self.factor
         return self._replace(factor=factor, capacity=capacity)

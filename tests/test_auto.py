@@ -14,6 +14,7 @@ from widefit.families import Classes, Counts, Numeric, Survival
 from widefit.models import records, registry
 from widefit.models.auto.members import suitable
 from widefit.tuning.stacking import HeldOut, Prior, stack
+from widefit.matrix import as_matrix
 from widefit.tuning.workspace import Workspace
 
 FAMILIES = pytest.mark.parametrize(
@@ -22,7 +23,7 @@ FAMILIES = pytest.mark.parametrize(
 
 
 def _fit(family, X, y, groups=None):
-    return Workspace(X, y, family, np.ones(len(y)), groups).fit(registry.build("auto", family=family.name))
+    return Workspace(as_matrix(X), y, family, np.ones(len(y)), groups).fit(registry.build("auto", family=family.name))
 
 
 def _null_loss(family, train, test):
@@ -115,7 +116,7 @@ def test_whole_counts_get_no_negative_prediction_even_as_a_numeric_target(rng):
     [((60, 500), {"forest"}), ((300, 500), {"forest", "boosting"}), ((20_000, 3), {"boosting"})],
 )
 def test_the_tree_members_follow_the_shape_of_the_table(rng, shape, trees):
-    workspace = Workspace(rng.standard_normal(shape), np.zeros(shape[0]), Numeric(), np.ones(shape[0]))
+    workspace = Workspace(as_matrix(rng.standard_normal(shape)), np.zeros(shape[0]), Numeric(), np.ones(shape[0]))
     assert suitable(wf.AutoRegressor().members(0), workspace).keys() & {"forest", "boosting"} == trees
 
 
@@ -167,7 +168,7 @@ def test_the_users_splits_judge_every_member(wide):
 
 
 def test_members_are_the_fits_that_a_comparison_already_has(wide):
-    workspace = Workspace(*wide, Numeric(), np.ones(40))
+    workspace = Workspace(as_matrix(wide[0]), wide[1], Numeric(), np.ones(40))
     blend = workspace.fit(wf.AutoRegressor(["lasso", "gp"]))
     assert blend.estimators_["lasso"] is workspace.fit(wf.LassoCV())
 

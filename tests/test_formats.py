@@ -75,7 +75,7 @@ def test_a_bed_file_stays_one_byte_a_genotype(write, read):
     pytest.importorskip("bed_reader")
     data = read(write_bed(write), annotation=write("genes.tsv", ["Gene symbol", "SNP"], ["LCT", "rs2"], ["X", "rs9"]))
     assert data.values.dtype == np.int8
-    assert_array_equal(data.values, GENOTYPES)
+    assert_array_equal(data.values.dense(), GENOTYPES)
     assert_array_equal(data.y, Y)
     assert list(data.about_features.loc["rs2_A", ["symbol", "chromosome", "position"]]) == ["LCT", "1", 102]
     cases = read(write_bed(write, [0, -9, *[1, 2] * 5]), "PHENOTYPE")
@@ -101,8 +101,8 @@ def test_vcf_counts_each_alternative_allele(write, read):
     variants = [("rs0", "C", "A", calls(0)), (".", "G", "T,GA", ["1/2", "2/2", "./1", "1", *["0/0"] * 8])]
     data = read(write_vcf(write, variants))
     assert list(data.schema.names) == ["rs0_A", "1:101_T", "1:101_GA"]
-    assert_array_equal(data.values[:, 0], GENOTYPES[:, 0])
-    assert_array_equal(data.values[:5, 1:].T, [[1, 0, MISSING_GENOTYPE, 2, 0], [1, 2, MISSING_GENOTYPE, 0, 0]])
+    assert_array_equal(data.values.dense()[:, 0], GENOTYPES[:, 0])
+    assert_array_equal(data.values.dense()[:5, 1:].T, [[1, 0, MISSING_GENOTYPE, 2, 0], [1, 2, MISSING_GENOTYPE, 0, 0]])
 
 
 def test_variants_are_matched_by_id_and_allele_across_formats(write, read):
@@ -118,7 +118,7 @@ def test_variants_are_matched_by_id_and_allele_across_formats(write, read):
     with pytest.raises(InputError, match="'rs1_T', with other alleles"):
         values_like(new, schema, np.arange(12), [])
     needed = np.array([True, False, True, False])
-    found = values_like(new, schema, np.arange(12), notes, needed).values
+    found = values_like(new, schema, np.arange(12), notes, needed).values.dense()
     assert_array_equal(found, np.where(needed, GENOTYPES, MISSING_GENOTYPE))
     assert "Flipped 1 variant" in notes[0]
 
@@ -143,9 +143,9 @@ def test_h5ad_stays_sparse_and_has_layers(tmp_path, read):
         cells = anndata.AnnData(counts, obs, var, layers={"twice": 2 * counts.toarray()})
         cells.write_h5ad(tmp_path / "t.h5ad")
     for data in (read(tmp_path / "t.h5ad", "kind"), datasets_from_python(cells, "kind")[0]):
-        assert_array_equal(data.values.toarray(), counts.toarray())
+        assert_array_equal(data.values.dense(), counts.toarray())
         assert (data.family.labels, list(data.ids), data.about_features.symbol["c"]) == (("B", "T"), IDS, "C")
-    assert_array_equal(read(tmp_path / "t.h5ad", layer="twice").values, 2 * counts.toarray())
+    assert_array_equal(read(tmp_path / "t.h5ad", layer="twice").values.dense(), 2 * counts.toarray())
     with pytest.raises(InputError, match="Did you mean 'twice'"):
         read(tmp_path / "t.h5ad", layer="twise")
 
@@ -159,7 +159,7 @@ def test_geo_characteristics_may_be_in_any_order_and_serve_as_a_sheet(write, rea
         read(series, "age")
     counts = write("counts.tsv", ["gene", *IDS[::-1]], ["g", *Y[::-1]], ["N_noFeature", *Y])
     data = read(counts, "age", samples=series, transpose=True)
-    assert_array_equal(data.values.T, [data.y])
+    assert_array_equal(data.values.dense().T, [data.y])
     assert read_samples(counts, Reading(True, samples=series), ["age"]).find("time").labels()[0] == "10:30"
 
 
@@ -186,9 +186,9 @@ def test_hapmap_calls_are_counts_of_alleles(write, read):
     data, gap = read(write_hapmap(write, **markers)), MISSING_GENOTYPE
     assert list(data.schema.names) == ["letters_G", "three_C", "three_T", "dashes_C", "indel_I"]
     expected = [[0, 1, 1, gap], [1, 1, 0, gap], [0, 1, 2, gap], [0, 2, gap, 1], [2, 0, 1, gap]]
-    assert_array_equal(data.values[:4].T, expected)
+    assert_array_equal(data.values.dense()[:4].T, expected)
     new = read_samples(write_hapmap(write, **markers | {"letters": ["A", *["AA"] * 4]}), Reading(), ["y"])
-    assert_array_equal(values_like(new, data.schema, np.arange(4), []).values.T, [[0] * 4, *expected[1:]])
+    assert_array_equal(values_like(new, data.schema, np.arange(4), []).values.dense().T, [[0] * 4, *expected[1:]])
     with pytest.raises(InputError, match="'AB', which is not a HapMap call"):
         read(write_hapmap(write, m=["A/B", "AA", "AB", "BB", "AA"]))
 
@@ -245,7 +245,7 @@ def test_pythons_matrices_are_neither_copied_nor_changed(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * array.size
-    assert np.shares_memory(*((data.values.data, X.data) if kind == "sparse" else (data.values, array)))
+    assert np.shares_memory(*((data.values.data, X.data) if kind == "sparse" else (data.values.dense(), array)))
     assert_array_equal(data.covariates[:3, 0], [0, 1, 0])
     datasets_from_python(X, np.arange(400.0), missing=["2"], categories=[data.schema.names[0]])
     assert array.max() == 2
@@ -274,7 +274,7 @@ def test_parquets_lists_are_left_out_and_its_truth_values_are_known_in_text(tmp_
     data = read(tmp_path / "t.parquet")
     assert "Left out 'tags', 'about': lists or records, not single values." in data.notes
     new = read_samples(tmp_path / "new.csv", Reading(), [])
-    assert_array_equal(values_like(new, data.schema, np.arange(12), []).values.T, [Y > 5])
+    assert_array_equal(values_like(new, data.schema, np.arange(12), []).values.dense().T, [Y > 5])
     frame.assign(passed=["True", *Y[1:]]).to_csv(tmp_path / "new.csv", index=False)
     with pytest.raises(InputError, match="'True', where a finite number"):
         values_like(read_samples(tmp_path / "new.csv", Reading(), []), data.schema, np.arange(12), [])
@@ -283,9 +283,9 @@ def test_parquets_lists_are_left_out_and_its_truth_values_are_known_in_text(tmp_
 def test_truth_values_do_not_change_the_columns_beside_them():
     columns = {"passed": Y > 5, "asked": [True, None, False] * 4, "site": pd.Categorical([0, 1, 2] * 4)}
     data = datasets_from_python(pd.DataFrame(columns | {"said": ["true", "false", "unsure"] * 4}), Y)[0]
-    labels = data.schema.vocabulary[data.values[:3, 2:].astype(int)]
+    labels = data.schema.vocabulary[data.values.dense()[:3, 2:].astype(int)]
     assert labels.T.tolist() == [["0", "1", "2"], ["true", "false", "unsure"]]
-    assert_array_equal(data.values[:, 0], Y > 5)
+    assert_array_equal(data.values.dense()[:, 0], Y > 5)
 
 
 def test_geo_samples_are_paired_by_accession(write, read):
@@ -310,8 +310,8 @@ def test_an_anndata_object_has_the_layers_of_its_file(tmp_path):
         cells[:, :3].copy().write_h5ad(tmp_path / "t.h5ad")
     for backed in (None, "r"):
         cells = anndata.read_h5ad(tmp_path / "t.h5ad", backed)
-        assert_array_equal(datasets_from_python(cells, Y)[0].values.toarray(), counts.toarray()[:, :3])
-        assert_array_equal(datasets_from_python(cells, Y, layer="raw")[0].values.toarray(), counts.toarray())
+        assert_array_equal(datasets_from_python(cells, Y)[0].values.dense(), counts.toarray()[:, :3])
+        assert_array_equal(datasets_from_python(cells, Y, layer="raw")[0].values.dense(), counts.toarray())
         with pytest.raises(InputError, match="Did you mean 'raw'"):
             datasets_from_python(cells, Y, layer="raww")
 
@@ -342,4 +342,4 @@ def test_a_parquet_file_may_have_as_much_metadata_as_half_a_million_columns_brin
     with pq.ParquetWriter(tmp_path / "t.parquet", table.schema) as writer:
         writer.write_table(table)
         writer.add_key_value_metadata({"about": " " * 101_000_000})
-    assert_array_equal(read(tmp_path / "t.parquet").values.T, [Y])
+    assert_array_equal(read(tmp_path / "t.parquet").values.dense().T, [Y])

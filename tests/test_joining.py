@@ -31,7 +31,7 @@ def joined(tmp_path):
 
 
 def paired(data):
-    return np.array_equal(data.values[:, list(data.schema.names).index("x")], data.y)
+    return np.array_equal(data.values.dense()[:, list(data.schema.names).index("x")], data.y)
 
 
 @pytest.mark.parametrize("row_numbers", [None, "", "X", "No.", "index", "id"])

@@ -34,7 +34,7 @@ def said(data):
 def assert_is(data, frame):
     assert list(data.ids) == list(frame.index)
     assert list(data.schema.names) == list(frame.columns.drop("y"))
-    assert_array_equal(data.values, frame.drop(columns="y"))
+    assert_array_equal(data.values.dense(), frame.drop(columns="y"))
     assert_array_equal(data.y, frame.y)
 
 
@@ -94,7 +94,7 @@ def test_long_keeps_ids_as_text_and_absent_pairs_missing(long):
     long["sample"] = long["sample"].str.replace("S", "00")
     data = read(long.drop(index=31).to_csv(index=False), long=LONG)
     assert data.ids[1] == "001"
-    assert np.argwhere(np.isnan(data.values)).tolist() == [[1, 1]]
+    assert np.argwhere(np.isnan(data.values.dense())).tolist() == [[1, 1]]
 
 
 def test_long_refuses_a_pair_that_repeats_until_it_is_told_apart(long, frame):
@@ -154,7 +154,7 @@ def test_the_classes_may_be_the_first_row(frame, genes):
         ",".join(["label", *labels]) + "\n" + genes.T.rename_axis("sample_id").to_csv(), "label", transpose=True
     )
     assert list(data.ids) == list(frame.index)
-    assert_array_equal(data.values, genes)
+    assert_array_equal(data.values.dense(), genes)
     assert_array_equal(data.y, frame.y > 5)
 
 
@@ -202,7 +202,7 @@ def test_missing_codes_work_on_a_sparse_matrix(frame, code):
     X = frame.drop(columns="y").to_numpy().copy()
     X[::7, 0], X[::3, 1] = -999, 0
     options = {"missing": [code], "methods": "ridge", "repeats": 1, "jobs": 1, "discoveries": False}
-    values = datasets_from_python(sparse.csr_array(X), frame.y.to_numpy(), missing=[code])[0].values
+    values = datasets_from_python(sparse.csr_array(X), frame.y.to_numpy(), missing=[code])[0].values.dense()
     assert_array_equal(sparse.csr_array(values).toarray(), np.where(float(code) == X, np.nan, X))
     compact, dense = (wf.compare(matrix, frame.y.to_numpy(), **options) for matrix in (sparse.csr_array(X), X))
     np.testing.assert_allclose(compact.predictions.predicted, dense.predictions.predicted, rtol=1e-5)
@@ -211,14 +211,14 @@ def test_missing_codes_work_on_a_sparse_matrix(frame, code):
 def test_a_spreadsheets_errors_are_missing(frame):
     frame = frame.astype(object)
     frame.iloc[0, 0], frame.iloc[1, 2] = "#VALUE!", "#DIV/0!"
-    assert np.argwhere(np.isnan(read(frame.to_csv()).values)).tolist() == [[0, 0], [1, 2]]
+    assert np.argwhere(np.isnan(read(frame.to_csv()).values.dense())).tolist() == [[0, 0], [1, 2]]
 
 
 def test_a_dash_among_genotype_calls_is_missing(frame):
     table = frame[["y"]].assign(
         a=["BB", "BR", "-"] * 10, fixed=["RR", "RR", "-"] * 10, smoker=["-", "light", "no"] * 10
     )
-    assert np.isnan(read(table.to_csv()).values).sum(axis=0).tolist() == [10, 10, 0]
+    assert np.isnan(read(table.to_csv()).values.dense()).sum(axis=0).tolist() == [10, 10, 0]
 
 
 def test_lists_of_numbers_are_left_out_and_intervals_are_categories(frame):

@@ -70,7 +70,7 @@ def training(file):
 
 
 def found(schema, path):
-    return values_like(read_samples(path, Reading(), []), schema, np.arange(30), []).values
+    return values_like(read_samples(path, Reading(), []), schema, np.arange(30), []).values.dense()
 
 
 ONE = vcf(("1 100 rs1 A G", G))
@@ -127,7 +127,7 @@ OTHER = {
 @pytest.mark.parametrize(("old", "new"), SAME.values(), ids=SAME)
 def test_the_same_genotypes_written_otherwise_give_the_same_counts(old, new):
     data = training(old)
-    assert_array_equal(found(data.schema, new("new")), data.values)
+    assert_array_equal(found(data.schema, new("new")), data.values.dense())
 
 
 @pytest.mark.parametrize(("old", "new", "words"), OTHER.values(), ids=OTHER)
@@ -141,7 +141,7 @@ def test_a_model_of_an_earlier_format_finds_variants_by_their_names(ploidy):
     others = ("1 300 . ATT AT", G), ("1 400 . AT A", G), ("1 400 . A G", H)
     data = training(vcf(("1 100 rs1 A G", G), ("chr1 200 . C T", H), *others, ploidy=ploidy))
     new = vcf(("1 200 rs2 C T", H), ("1 100 rs1 G A", ploidy - G), *others, ploidy=ploidy)("new")
-    assert_array_equal(found(replace(data.schema, identity={}), new), data.values)
+    assert_array_equal(found(replace(data.schema, identity={}), new), data.values.dense())
 
 
 def test_a_saved_model_matches_by_place_and_fills_a_gap_with_the_mean(run):
@@ -162,7 +162,7 @@ def test_dosages_are_read_and_failed_sites_are_not_features():
     )
     data = training(file)
     assert list(data.schema.names) == ["called_G", "imputed_G", "two_G", "two_T"]
-    assert_array_equal(data.values[:5].T, [G[:5], [0.45, 0.9, 2, 1.6, np.nan], [0.1] * 5, [1.2] * 5])
+    assert_array_equal(data.values.dense()[:5].T, [G[:5], [0.45, 0.9, 2, 1.6, np.nan], [0.1] * 5, [1.2] * 5])
     assert "Left out 'bad_G': sites that failed a filter." in data.notes
     assert_array_equal(found(training(vcf(("1 110 bad A G", H))).schema, file("new"))[:, 0], H)
 
@@ -177,7 +177,7 @@ def test_a_bgzipped_file_without_its_end_marker_is_refused(suffix, tmp_path):
     for record in source:
         writer.write_record(record)
     writer.close()
-    assert_array_equal(training(lambda _: path).values.T, [G, H])
+    assert_array_equal(training(lambda _: path).values.dense().T, [G, H])
     path.write_bytes(path.read_bytes()[:-28])
     with pytest.raises(InputError, match="end marker is missing"):
         training(lambda _: path)
@@ -200,11 +200,11 @@ def test_genes_are_found_by_their_other_ids():
         cells([H, G, G + H], ["A", "A", "B"], gene_ids=["E2", "E1", "E3"]),
         cells([H, G + H, G], ["E2", "E3", "E1"]),
     ):
-        assert_array_equal(found(data.schema, new("new")), data.values)
+        assert_array_equal(found(data.schema, new("new")), data.values.dense())
     with pytest.raises(InputError, match=r"lacks 1 column that the model needs: 'A'. .*other IDs"):
         found(data.schema, cells([H, G + H], ["A", "B"], gene_ids=["E2", "E3"])("new"))
     data = training(cells([G, H], ["A", "B"]))
-    assert_array_equal(found(data.schema, cells([H, G], ["E2", "E1"], symbols=["B", "A"])("new")), data.values)
+    assert_array_equal(found(data.schema, cells([H, G], ["E2", "E1"], symbols=["B", "A"])("new")), data.values.dense())
 
 
 def test_repeated_names_do_not_pair_by_order():

@@ -13,6 +13,7 @@ from widefit.models.calibration import calibrate
 from widefit.models.kernels.svm import SVCCV, SVRCV
 from widefit.models.pls import PLSCV, PLSClassifierCV
 from widefit.models.records import flatten, rebuild
+from widefit.matrix import as_matrix
 from widefit.tuning.workspace import Workspace
 
 CLASSIFIERS = [PLSClassifierCV(4), SVCCV(3.0, (0.1, 1.0))]
@@ -69,7 +70,7 @@ def test_a_support_vector_machine_says_that_it_holds_training_rows_and_pls_does_
 def test_classes_with_no_row_or_one_have_a_column_and_the_record_is_saved(estimator, rng):
     X, y = clusters(rng, 260, 60, 2)
     y[0] = 3
-    model = Workspace(X[:60], y[:60], Classes((0, 1, 2, 3)), np.ones(60)).fit(estimator)
+    model = Workspace(as_matrix(X[:60]), y[:60], Classes((0, 1, 2, 3)), np.ones(60)).fit(estimator)
     arrays = {}
     chances = rebuild(flatten(model.record(), "m", arrays), arrays).predict(X[60:])
     assert np.mean(chances.argmax(axis=1) == y[60:]) > 0.9

@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from widefit import InputError
-from widefit.tables import MISSING_GENOTYPE, Reading, Roles, datasets_from_files, read_samples, values_like
+from widefit.tables import Reading, Roles, datasets_from_files, read_samples, values_like
 
 CASES = Path(__file__).parent / "cases"
 
@@ -53,7 +53,7 @@ def test_each_sample_gets_its_own_target(case, file, target, options, shape):
     """In all these files the first feature drives the target."""
     data = read(case, file, target, **options)
     assert data.values.shape == shape
-    assert np.corrcoef(data.values[:, 0], data.y)[0, 1] > 0.75
+    assert np.corrcoef(data.values.dense()[:, 0], data.y)[0, 1] > 0.75
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_each_sample_gets_its_own_target(case, file, target, options, shape):
 def test_summaries_annotation_and_decoys_are_neither_features_nor_samples(case, file, width, first):
     data = read(case, file, "y", "p.csv", **T)
     assert data.values.shape == (24, width)
-    assert list(data.values[0, : len(first)]) == first
+    assert list(data.values.dense()[0, : len(first)]) == first
     assert_array_equal(data.y, written(case, "p.csv").y)
     assert len(read_samples(CASES / case / file, Reading(**T), ["y"]).ids) == 24
 
@@ -83,7 +83,7 @@ def test_a_hapmap_no_call_is_missing():
     data = read("hapmap_nn", "g.hmp.txt", "height", "p.txt", **T)
     calls = written("hapmap_nn", "g.hmp.txt", sep="\t").iloc[:, 11:].T
     assert (calls == "NN").any(axis=None)
-    assert_array_equal(data.values, calls.map(lambda call: MISSING_GENOTYPE if call == "NN" else call.count("C")))
+    assert_array_equal(data.values.dense(), calls.map(lambda call: np.nan if call == "NN" else call.count("C")))
     assert list(data.about_features.loc["m1_C", ["chromosome", "position"]]) == ["1", 107]
 
 
@@ -92,8 +92,8 @@ def test_censored_cells_are_refused_until_declared(case):
     with pytest.raises(InputError, match=r"holds '<LOD'.*--missing '<LOD'"):
         read(case, "d.csv", "y")
     expected = written(case, "d.csv", na_values="<LOD").iloc[:, 2:]
-    assert_array_equal(read(case, "d.csv", "y", missing=("<LOD",)).values, expected)
-    assert_array_equal(read(case, "d.csv", "y", missing=("<LOD=0.01",)).values, expected.fillna(0.01))
+    assert_array_equal(read(case, "d.csv", "y", missing=("<LOD",)).values.dense(), expected)
+    assert_array_equal(read(case, "d.csv", "y", missing=("<LOD=0.01",)).values.dense(), expected.fillna(0.01))
 
 
 @pytest.mark.parametrize(("groups", "id_column"), [(None, None), ("sample", None), ("sample", "sample")])
@@ -122,7 +122,7 @@ def test_rows_under_the_header_are_skipped():
 def test_a_flipped_allele_is_flipped_back():
     data, notes = read("plink_flipped_allele", "g.raw", "PHENOTYPE"), []
     new = read_samples(CASES / "plink_flipped_allele" / "new.raw", Reading(), ["PHENOTYPE"])
-    assert_array_equal(values_like(new, data.schema, np.arange(3), notes).values, data.values[:3])
+    assert_array_equal(values_like(new, data.schema, np.arange(3), notes).values.dense(), data.values.dense()[:3])
     assert "Flipped 1 variant" in notes[0]
 
 

@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from widefit._core import simd
 from widefit._core.jit import kernel
 from widefit._core.simd import WIDTH, load, store, where
-from widefit.models.trees.sorting import sort_lanes
+from widefit.matrix.sorting import sort_lanes
 
 
 @kernel

@@ -30,7 +30,7 @@ def read(name, content=None, *, target="y", second=None, transpose=False, id_col
 
 
 def assert_same(data, frame):
-    assert_array_equal(data.values, frame.drop(columns="y"))
+    assert_array_equal(data.values.dense(), frame.drop(columns="y"))
     assert_array_equal(data.y, frame.y)
     assert (list(data.ids), list(data.schema.names)) == (list(frame.index), list(frame.columns.drop("y")))
 
@@ -132,7 +132,7 @@ def test_text_is_encoded_and_gaps_are_filled_from_the_training_rows_only(frame):
     table.iloc[29, 0] = np.nan
     data = read("t.csv", table.to_csv())
     assert list(data.schema.names) == ["g0", "sex", "allele"]
-    X = Encoder.fit(data.values[:9], data.schema).transform(data.values, data.schema)
+    X = Encoder.fit(data.values.dense()[:9], data.schema).transform(data.values.dense(), data.schema)
     assert_array_equal(X[:3, 1:], [[0, 1, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]])
     assert X[29, 0] == pytest.approx(frame.g0[:9].mean())
 
@@ -224,7 +224,7 @@ def test_numbers_are_rounded_as_python_rounds_them(rng):
     text = ",".join(["y", *(f"g{j}" for j in range(100))]) + "".join(
         f"\n{i}.5," + ",".join(row) for i, row in enumerate(rows)
     )
-    assert_array_equal(read("t.csv", text).values.ravel(), list(map(float, cells)))
+    assert_array_equal(read("t.csv", text).values.dense().ravel(), list(map(float, cells)))
 
 
 @pytest.mark.parametrize(
@@ -247,17 +247,17 @@ def test_quoted_cells_may_hold_anything_and_lines_are_still_counted(frame, monke
 @pytest.mark.parametrize("levels", [["+", "-", "+"], ["None", "Low", "High"], ["-", "+", "++"]])
 def test_none_and_a_dash_are_missing_only_among_numbers(levels, frame):
     data = read("t.csv", frame[["y"]].assign(marker=levels * 10, dose=["None", "-", "1.5"] * 10).to_csv())
-    assert list(data.schema.vocabulary[data.values[:3, 0].astype(int)]) == [level.lower() for level in levels]
-    assert_array_equal(data.values[:3, 1], [np.nan, np.nan, 1.5])
+    assert list(data.schema.vocabulary[data.values.dense()[:3, 0].astype(int)]) == [level.lower() for level in levels]
+    assert_array_equal(data.values.dense()[:3, 1], [np.nan, np.nan, 1.5])
 
 
 def test_declared_codes_and_categories(frame):
     frame[["y"]].assign(age=[-999, 30, 40.5] * 10, batch=[7, "n.d.", 10] * 10).to_csv("t.csv")
     roles = Roles("y", categories=["batch"])
     data = select(read_samples(Path("t.csv"), Reading(missing=("-999.0", "N.D.")), roles.named), roles)
-    assert_array_equal(data.values[:3, :2], [[np.nan, 0], [30, np.nan], [40.5, 1]])
+    assert_array_equal(data.values.dense()[:3, :2], [[np.nan, 0], [30, np.nan], [40.5, 1]])
     assert list(data.schema.vocabulary[:2]) == ["7", "10"]
-    assert_array_equal(read("t.csv", frame.assign(g0=frame.g0.astype(str) + " mg/L").to_csv()).values[:, 0], frame.g0)
+    assert_array_equal(read("t.csv", frame.assign(g0=frame.g0.astype(str) + " mg/L").to_csv()).values.dense()[:, 0], frame.g0)
 
 
 def test_names_totals_and_dates_are_found_wherever_they_are(frame):

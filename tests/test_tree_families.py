@@ -21,6 +21,7 @@ from widefit.models.trees.forest import RandomForest, RegressionTree
 from widefit.models.trees.search import RandomForestCV
 from widefit.models.trees.survival import SurvivalForest
 from widefit.report.tree_figure import plot_tree
+from widefit.matrix import as_matrix
 from widefit.tuning.workspace import Workspace
 
 TWO, FOUR = Classes(), Classes((0, 1, 2, 3))
@@ -100,7 +101,7 @@ def test_unbiased_importances_find_a_binary_signal(model, family, importance, rn
 def test_a_class_without_rows_keeps_its_column(model, present, rng):
     y = rng.choice(present, 40)
     X = y[:, None] + 0.1 * rng.standard_normal((40, 5))
-    probabilities = Workspace(X, y, FOUR, np.ones(40)).fit(model).predict_proba(X)
+    probabilities = Workspace(as_matrix(X), y, FOUR, np.ones(40)).fit(model).predict_proba(X)
     assert_array_equal(probabilities.argmax(axis=1), y)
     assert_allclose(probabilities.sum(axis=1), 1)
     assert probabilities[:, 2].max() < 1e-3
@@ -127,7 +128,7 @@ def test_a_survival_leaf_compares_its_events_with_nelson_aalen():
 def test_exposures_weigh_the_rates_of_a_forest(rng):
     X, exposure = rng.standard_normal((400, 3)), rng.choice([0.1, 20], 400)
     rate = np.where(X[:, 0] > 0, 2.0, 0.0)
-    model = Workspace(X, rng.poisson(rate * exposure) / exposure, Counts(), exposure).fit(RandomForest(100))
+    model = Workspace(as_matrix(X), rng.poisson(rate * exposure) / exposure, Counts(), exposure).fit(RandomForest(100))
     assert model.predict(X).min() >= 0
     assert np.abs(model.predict(X) - rate).mean() < 0.2
 

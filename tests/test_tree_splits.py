@@ -8,9 +8,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.stats import rankdata
 
+from widefit.matrix import as_matrix
+from widefit.matrix.ranks import ranks_of
 from widefit.models.trees.growing import Grower, Limits
 from widefit.models.trees.nodes import Trees
-from widefit.models.trees.ranks import rank_columns
 
 FEATURES = {
     "continuous": lambda rng, shape: rng.standard_normal(shape),
@@ -60,7 +61,7 @@ def check_tree(rng, shape, kind, classes, weighting, min_leaf, share, depth):
     y = (X[:, 0] + rng.standard_t(2, n)).round(key % 4)
     targets = np.eye(classes)[(rankdata(y, "ordinal") - 1).astype(int) * classes // n] if classes else y[:, None]
     limits = Limits(max(1, int(share * p)), depth, 2, min_leaf, 0.0)
-    grower = Grower(rank_columns(X).with_rows(), limits, targets.shape[1])
+    grower = Grower(ranks_of(as_matrix(X)).with_rows(), limits, targets.shape[1])
     grown = grower.grow(
         1.0 * (targets.argmax(axis=1) if classes else y)[None, None], weights[None], np.array([key], np.uint64)
     )
@@ -121,9 +122,9 @@ def test_splits_of_a_table_whose_codes_take_four_bytes(classes, rng):
 @pytest.mark.parametrize("n", [1, 2, 9, 65, 129, 1500])
 def test_codes_keep_the_order_and_the_ties(kind, n, rng):
     X = FEATURES[kind](rng, (n, 19)) * 10.0 ** rng.integers(-60, 60, 19)
-    ranks = rank_columns(X)
+    ranks = ranks_of(as_matrix(X))
     assert_array_equal(rankdata(ranks.table().T, axis=0), rankdata(X, axis=0))
-    assert_array_equal(rank_columns(sparse.csr_array(X)).table(), ranks.table())
+    assert_array_equal(ranks_of(as_matrix(sparse.csr_array(X))).table(), ranks.table())
     assert ranks.by_feature.row_step <= {"genotypes": 2, "few values": 8}.get(kind, 16)
 
 
@@ -132,7 +133,7 @@ def test_codes_keep_the_order_and_the_ties(kind, n, rng):
 def test_every_layout_holds_the_same_codes(n, last_column, rng):
     X = np.c_[rng.integers(3, size=(n, 270 if n < 1000 else 20)), rng.choice(last_column, n)]
     order, p = rng.permutation(n), X.shape[1]
-    ranks = rank_columns(X).with_rows().with_shadows(order)
+    ranks = ranks_of(as_matrix(X)).with_rows().with_shadows(order)
     assert_array_equal(
         rankdata(ranks.table()[[0, p - 1, p, -1]].T, axis=0), rankdata(np.c_[X, X[order]][:, [0, p - 1, p, -1]], axis=0)
     )

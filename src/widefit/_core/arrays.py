@@ -8,6 +8,11 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 
 
+def reciprocal(values: Array) -> Array:
+    """One over each positive value, and 0 for the rest: what scales a constant feature away."""
+    return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values > 0)
+
+
 def shares(scores: Array) -> Array:
     """Scores as non-negative shares that sum to 1, or all zero."""
     scores = np.maximum(scores, 0.0)

@@ -1,13 +1,13 @@
 """Seeds that leave NumPy's global generator alone."""
 
-from typing import Any
-
 import numpy as np
 
 from widefit._core.checks import whole_number
 
+type Seed = int | np.random.Generator | np.random.RandomState | None
 
-def seed_from(random_state: Any) -> int:
+
+def seed_from(random_state: Seed) -> int:
     """An integer seed from anything scikit-learn accepts as random_state. None leaves NumPy's global state alone."""
     if random_state is None:
         return int(np.random.default_rng().integers(2**32))

@@ -11,7 +11,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 
 from widefit._runtime.usercode import digest, local_sources
 
@@ -132,9 +131,6 @@ def describe(value: Any, seen: frozenset[int] = frozenset()) -> Any:
         return [
             describe(item, seen) for item in (value if isinstance(value, list | tuple) else sorted(value, key=repr))
         ]
-    if issparse(value):
-        packed = value if value.format in ("csr", "csc") else value.tocsr()
-        return describe([packed.format, packed.shape, packed.indptr, packed.indices, packed.data])
     if isinstance(value, pd.DataFrame):
         return describe([value.columns, value.to_numpy()], seen)
     if hasattr(value, "__array__"):

@@ -1,20 +1,19 @@
 """Signs that a table is not what its owner thinks: a leaked target, a stray column, a corrupted sample."""
 
 import re
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.sparse import issparse
 
 from widefit._core.arrays import Array
 from widefit._core.wording import listing
 from widefit._runtime.threads import blocks
-from widefit.comparison.clusters import unit_columns
 from widefit.comparison.scores import Scorer
 from widefit.families import Classes, Numeric
+from widefit.matrix import Matrix
+from widefit.matrix.scaling import unit_columns
 from widefit.tables import Dataset
-from widefit.tables.encoding import dense
 from widefit.tables.preprocessing import wavelengths
 
 _TIME = re.compile(r"time|surv|follow|days|weeks|months|years|(?<![a-z])(?:os|[dpr]fs|dss)(?![a-z])", re.IGNORECASE)
@@ -36,12 +35,11 @@ class _Survey(NamedTuple):
     with_target: Array
 
 
-def _survey(X: Any, targets: Array) -> _Survey:
+def _survey(X: Matrix, targets: Array) -> _Survey:
     n, p = X.shape
     found, units = _Survey(*np.zeros((4, p))), unit_columns(targets)
-    X = X.tocsc() if issparse(X) else X
     for part in blocks(p, _CELLS_IN_A_BLOCK // n):
-        block, size = dense(X[:, part.start : part.stop + 1]), part.stop - part.start
+        block, size = X.dense(slice(part.start, part.stop + 1)), part.stop - part.start
         columns = unit_columns(block)
         found.mean[part] = block.mean(axis=0)[:size]
         found.spread[part] = np.einsum("ij,ij->j", columns, block - block[0])[:size] / np.sqrt(n)
@@ -54,18 +52,18 @@ def _ranks(values: Array) -> Array:
     return unit_columns(pd.DataFrame(values).rank().to_numpy(copy=True))
 
 
-def _copies_of_target(X: Any, targets: Array, correlation: Array) -> Array:
+def _copies_of_target(X: Matrix, targets: Array, correlation: Array) -> Array:
     """Columns that follow the target, or its order as a logarithm of it would."""
     likely = np.argsort(-correlation)[:50]
-    by_rank = np.abs(_ranks(targets).T @ _ranks(dense(X[:, likely]))).max(axis=0)
+    by_rank = np.abs(_ranks(targets).T @ _ranks(X.dense(likely))).max(axis=0)
     copies = likely[np.maximum(correlation[likely], by_rank) >= _ALL_BUT_EQUAL]
     return copies if len(copies) <= _MOST_COPIES else copies[:0]
 
 
-def _copies_of_labels(X: Any, y: Array, correlation: Array) -> Array:
+def _copies_of_labels(X: Matrix, y: Array, correlation: Array) -> Array:
     """Columns that are constant within each class. A good marker separates the classes too, but it varies."""
     likely = np.argsort(-correlation)[:50]
-    columns = pd.DataFrame(dense(X[:, likely]))
+    columns = pd.DataFrame(X.dense(likely))
     usual = columns.groupby(y).transform("median")
     agreement = (columns == usual).mean().to_numpy()
     return likely[(agreement >= _ALL_BUT_EQUAL) & (correlation[likely] > 0.5) & (usual.nunique() == len(set(y)))]
@@ -98,12 +96,12 @@ def _odd_columns(survey: _Survey, names: Array, numeric: Array) -> Array:
     return varying[odd & unnamed & (np.minimum(places, places[::-1]) < 2 * few)]
 
 
-def column_alerts(X: Any, data: Dataset, names: Array, numeric: Array) -> list[str]:
+def column_alerts(X: Matrix, data: Dataset, names: Array, numeric: Array) -> list[str]:
     """X is the encoded table before any preprocessing; `names` and `numeric` describe its columns."""
     n, p = X.shape
     rows = slice(None, None, max(1, n // max(_FEWEST_ROWS_SURVEYED, min(2000, _CELLS_SURVEYED // p))))
     y = data.y[rows]
-    X, alerts, labelled = X[rows], [], isinstance(data.family, Classes)
+    X, alerts, labelled = X.subset(rows), [], isinstance(data.family, Classes)
     targets = data.family.scores(y, np.ones(len(y))) if labelled else y.reshape(len(y), -1)
     survey = _survey(X, targets)
     copies = (_copies_of_labels if labelled else _copies_of_target)(X, y if labelled else targets, survey.with_target)
@@ -127,7 +125,7 @@ def censoring_alerts(data: Dataset) -> list[str]:
         return []
     names = data.schema.names[: data.schema.width]
     named = np.flatnonzero(pd.Series(names, dtype=object).str.contains(_STATUS))
-    status = [names[j] for j in named[:20] if pd.Series(dense(data.values[:, [j]])[:, 0]).nunique() == 2]
+    status = [names[j] for j in named[:20] if pd.Series(data.values.dense(np.array([j]))[:, 0]).nunique() == 2]
     cure = "If so, these results are wrong: name it with --event."
     return [f"{listing(status)} may say whether each time is censored. {cure}"] if status else []
 

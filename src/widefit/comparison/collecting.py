@@ -64,7 +64,7 @@ class _Keys:
     """A piece's key names the code, the data, the seed, its split, and its method or setting."""
 
     def __init__(self, work: Work) -> None:
-        self.data = fingerprint(work.problem)
+        self.data = fingerprint(work.problem._replace(values=work.problem.values.stored()))  # type: ignore[arg-type]
         self._work = work
         self._methods = {contender.label: fingerprint(contender[1:-1]) for contender in work.contenders}
 
@@ -109,7 +109,7 @@ class Collector:
                 store.keep_only([OUTCOME])
                 put(store, _DATA, self._key.data)
             wanted = (piece for task in work.tasks() for piece in _pieces_of(task))
-            table = cache(lambda: train_on(work.problem, np.arange(len(work.problem.y))).workspace.X)
+            table = cache(lambda: train_on(work.problem, np.arange(len(work.problem.y))).workspace.matrix)
             self.pieces = {
                 piece: with_parts_changed(found[0], lambda part: part.with_rows(table()))
                 for piece in wanted

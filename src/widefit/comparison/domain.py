@@ -1,13 +1,13 @@
 """Recognising samples that are unlike the training data."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
-from widefit._core.arrays import Array
+from widefit._core.arrays import Array, reciprocal
+from widefit.matrix import Matrix, as_matrix
 from widefit.models.records import saved
-from widefit.tables.encoding import dense
 from widefit.tuning.splits import shuffled_folds
 
 _COMPONENTS = 5
@@ -47,16 +47,16 @@ class Domain(NamedTuple):
 
 
 def _shape(X: Array) -> Domain:
-    X = X[:: -(-len(X) // _MOST_ROWS)]
-    mean, spread = X.mean(axis=0), X.std(axis=0)
-    inverse = np.divide(1, spread, out=np.zeros_like(mean), where=(np.ptp(X, axis=0) > 0) & (spread > 0))
-    count = max(1, min(_COMPONENTS, len(X) // 5, X.shape[1]))
-    _, singular, directions = randomized_svd(((X - mean) * inverse).astype(np.float32), count, n_iter=2, random_state=0)
-    spreads, unset = np.maximum(singular / np.sqrt(len(X)), 1e-3), np.zeros(0)
+    matrix = as_matrix(X[:: -(-len(X) // _MOST_ROWS)])
+    (n, p), (shift, deviation) = matrix.shape, matrix.standard
+    standard, count = matrix.standardised(slice(None)).T.astype(np.float32), max(1, min(_COMPONENTS, n // 5, p))
+    _, singular, directions = randomized_svd(standard, count, n_iter=2, random_state=0)
+    mean, inverse = matrix.origin + shift, reciprocal(deviation)
+    spreads, unset = np.maximum(singular / np.sqrt(n), 1e-3), np.zeros(0)
     return Domain(unset, mean, inverse, directions.astype(np.float64), spreads, unset, unset, unset, unset)
 
 
-def fit_domain(X: Any, importance: Array, groups: Array | None) -> tuple[Domain, Array]:
+def fit_domain(X: Matrix, importance: Array, groups: Array | None) -> tuple[Domain, Array]:
     """The domain, and each training row's two distances when it was held out.
 
     In wide data a held-out row lies much further off the directions than a fitted one, and less far along them. The
@@ -64,7 +64,7 @@ def fit_domain(X: Any, importance: Array, groups: Array | None) -> tuple[Domain,
     """
     columns = np.arange(0, X.shape[1], -(-X.shape[1] // _MOST_COLUMNS))
     influential = np.flatnonzero(importance >= _INFLUENTIAL)
-    sample, watched = dense(X[:, columns]), dense(X[:, influential])
+    sample, watched = X.dense(columns), X.dense(influential)
     held_out = np.empty((len(sample), 2))
     for train, test in shuffled_folds(len(sample), 4, groups, 0):
         held_out[test] = _shape(sample[train]).distances(sample[test])

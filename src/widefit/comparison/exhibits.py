@@ -1,18 +1,18 @@
 """The few values from the table that the report draws, so that it can be drawn again without the table."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from widefit._core.arrays import Array
-from widefit.comparison.clusters import unit_columns
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import train_on
-from widefit.matrix import as_matrix
+from widefit.matrix import Matrix
+from widefit.matrix.scaling import unit_columns
 from widefit.models import registry
 from widefit.models.records import saved
-from widefit.tables.encoding import Encoder, dense
+from widefit.tables.encoding import Encoder
 from widefit.tables.preprocessing import numbers_in, wavelengths
 
 _SPECTRA_SHOWN = 30
@@ -49,15 +49,15 @@ class Exhibits(NamedTuple):
     spectra: Spectra | None
 
 
-def _leading_values(problem: Problem, encoder: Encoder, X: Any, leading: Array) -> pd.DataFrame:
+def _leading_values(problem: Problem, encoder: Encoder, X: Matrix, leading: Array) -> pd.DataFrame:
     schema = problem.schema
-    raw = dense(problem.values[:, leading])
+    raw = problem.values.subset(features=leading).dense()
     values = {}
     for j, column in zip(leading, raw.T):
         if schema.is_text[j]:
             values[schema.names[j]] = np.array([*schema.vocabulary, None])[np.nan_to_num(column, nan=-1).astype(int)]
         else:
-            modelled = dense(X[:, np.flatnonzero(encoder.source == j)])[:, 0]
+            modelled = X.dense(np.flatnonzero(encoder.source == j))[:, 0]
             values[schema.names[j]] = np.where(np.isnan(column), np.nan, modelled)
     return pd.DataFrame(values)
 
@@ -78,7 +78,7 @@ def _vip(problem: Problem, standardize: bool) -> tuple[Array | None, int]:
     return vip, pls.n_components_
 
 
-def _spectra(problem: Problem, encoder: Encoder, X: Any, standardize: bool) -> Spectra | None:
+def _spectra(problem: Problem, encoder: Encoder, X: Matrix, standardize: bool) -> Spectra | None:
     """Features are a spectrum if their names make an axis, along which their values change gradually."""
     numbers = numbers_in(problem.feature_names)[encoder.source]
     columns = np.flatnonzero(~np.isnan(numbers) & (encoder.code < 0))
@@ -87,8 +87,8 @@ def _spectra(problem: Problem, encoder: Encoder, X: Any, standardize: bool) -> S
     columns = columns[np.argsort(numbers[columns], kind="stable")]
     names = problem.feature_names[encoder.source[columns]]
     measured = not np.isnan(wavelengths(names)).all()
-    some, step = X[:: -(-X.shape[0] // _ROWS_SURVEYED)], -(-len(columns) // _PAIRS_SURVEYED)
-    left, right = (unit_columns(dense(some[:, part[::step]])) for part in (columns[:-1], columns[1:]))
+    some, step = X.subset(slice(None, None, -(-X.shape[0] // _ROWS_SURVEYED))), -(-len(columns) // _PAIRS_SURVEYED)
+    left, right = (unit_columns(some.dense(part[::step])) for part in (columns[:-1], columns[1:]))
     smoothness = np.median(np.einsum("ij,ij->j", left, right))
     if smoothness < (_SMOOTH if measured else _VERY_SMOOTH):
         return None
@@ -98,15 +98,15 @@ def _spectra(problem: Problem, encoder: Encoder, X: Any, standardize: bool) -> S
     neighbours = [run[len(run) // 2 - 1 :][:_SPECTRA_AVERAGED] for run in runs]
     features = encoder.source[columns]
     vip, components = _vip(problem, standardize)
-    values = np.array([dense(X[some][:, columns]).mean(axis=0) for some in neighbours], np.float32)
+    values = np.array([X.subset(few, columns).dense().mean(axis=0) for few in neighbours], np.float32)
     vip = None if vip is None else vip[features]
     return Spectra(features, numbers[columns], measured, rows, values, vip, components, _SPECTRA_AVERAGED)
 
 
-def make_exhibits(problem: Problem, encoder: Encoder, X: Any, leading: Array, standardize: bool) -> Exhibits:
+def make_exhibits(problem: Problem, encoder: Encoder, X: Matrix, leading: Array, standardize: bool) -> Exhibits:
     """X is the encoded table, and `leading` the features to show, best first."""
     text = np.flatnonzero(encoder.code >= 0)
-    deviations = as_matrix(X).moments(np.full((1, X.shape[0]), 1 / X.shape[0]))[1][0]
+    deviations = X.standard[1]
     spread = np.ones(problem.values.shape[1])
     spread[encoder.source] = np.where(encoder.code < 0, deviations, 1.0)
     return Exhibits(

@@ -10,6 +10,7 @@ from widefit._core.arrays import Array, ranking
 from widefit.comparison.clusters import correlated_clusters
 from widefit.comparison.fits import Description, Fit
 from widefit.comparison.problem import Problem
+from widefit.matrix import Matrix
 from widefit.models.records import saved
 
 COLUMNS = ["method", "feature", "rank", "importance", "coefficient", "cluster", "stability", "selected"]
@@ -59,7 +60,7 @@ def _by_merit(fits: dict[str, Sequence[Fit]], gains: dict[str, float], p: int) -
 
 
 def rank_features(
-    problem: Problem, source: Array, X: Any, fits: dict[str, Sequence[Fit]], gains: dict[str, float], sets: Any
+    problem: Problem, source: Array, X: Matrix, fits: dict[str, Sequence[Fit]], gains: dict[str, float], sets: Any
 ) -> Rankings:
     """`fits` has each method's fit to all rows first; `gains` is the share of the baseline's loss that it saves."""
     p = problem.values.shape[1]

@@ -1,6 +1,6 @@
 """Discoveries and associations of a table, under its features' names."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,8 +12,8 @@ from widefit.comparison.problem import Problem
 from widefit.comparison.training import covariate_basis, usable_rows
 from widefit.discovery.associations import associations
 from widefit.discovery.sets import find_sets
+from widefit.matrix import Matrix, as_matrix
 from widefit.models.records import saved
-from widefit.tables.encoding import dense
 
 
 @saved("findings")
@@ -34,13 +34,15 @@ class Findings(NamedTuple):
         return [f"Left out of the discoveries, for being wild in a quarter of the features or more: {names}."]
 
 
-def _with_gaps(problem: Problem, rows: Array) -> tuple[Array, Any, Any]:
+def _with_gaps(problem: Problem, rows: Array) -> tuple[Array, Matrix, Matrix]:
     """The source of each encoded column, the columns as they are modelled, and the same with their gaps open."""
     encoder, X = problem.encode(rows)
-    expanded = encoder.expand(problem.values if len(rows) == len(problem.y) else problem.values[rows])
+    expanded = encoder.expand(problem.table(rows))
     if not problem.steps:
         return encoder.source, X, expanded
-    return encoder.source, X, np.where(np.isnan(dense(expanded)), np.nan, X) if isinstance(X, np.ndarray) else X
+    if expanded.observed()[0].min() == len(rows):
+        return encoder.source, X, X
+    return encoder.source, X, as_matrix(np.where(np.isnan(expanded.dense()), np.nan, X.dense()))
 
 
 def find(problem: Problem, fdr: float, with_associations: bool = True) -> Findings:

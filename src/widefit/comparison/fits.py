@@ -1,6 +1,5 @@
 """One method fitted to one training set, reduced to what the tables, the report and the store keep of it."""
 
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,7 +13,6 @@ from widefit.comparison.training import Training
 from widefit.models import fitting, inspection
 from widefit.models.base import Estimator, TuningCurve
 from widefit.models.records import saved
-from widefit.tables.encoding import dense, is_compact
 
 TOP = 10  # a method that selects nothing counts this many of its highest features as chosen
 _PATHS = 60  # more lines than this cannot be told apart in a figure
@@ -63,20 +61,18 @@ def fit_contender(problem: Problem, training: Training, contender: Contender, se
     if (factors := model.get_params().get("penalty_factor")) is not None:
         model.set_params(penalty_factor=np.asarray(factors)[training.predictor.encoder.source])
     if isinstance(model, Estimator):
-        if is_compact(workspace.X) and not model._takes_compact:
-            workspace = workspace.with_features("dense", partial(dense, workspace.X))
         with fitting.stopwatch() as seconds:
             model = workspace.fit(model)
         return model, seconds[0]
-    X, y = np.array(dense(workspace.X)), workspace.y.copy()
+    X, y = np.array(workspace.matrix.dense()), workspace.y.copy()
     return model, fitting.fit(model, X, y, workspace.groups, seed, workspace.weights)
 
 
 def _paths(path: Array, importance: Array, training: Training) -> Paths:
     """Of the features that matter most in the chosen model, and then of those that enter first."""
-    X, shown = training.workspace.X, np.lexsort((-np.count_nonzero(path, axis=0), -importance))[:_PATHS]
+    X, shown = training.workspace.matrix, np.lexsort((-np.count_nonzero(path, axis=0), -importance))[:_PATHS]
     shown = shown[path[:, shown].any(axis=0)]
-    return Paths(training.predictor.encoder.source[shown], path[:, shown] * dense(X[:, shown]).std(axis=0))
+    return Paths(training.predictor.encoder.source[shown], path[:, shown] * X.standard[1][shown])
 
 
 def _describe(model: Any, training: Training, importance: Array | None, count: int) -> Description:
@@ -98,7 +94,7 @@ def _describe(model: Any, training: Training, importance: Array | None, count: i
 
 
 def summarise(model: Any, problem: Problem, training: Training, seconds: float, whole: bool) -> Fit:
-    source, X = training.predictor.encoder.source, training.workspace.X
+    source, X = training.predictor.encoder.source, training.workspace.matrix
     (n, p), count = X.shape, problem.values.shape[1]
     importance, selected = inspection.importances_of(model, X), inspection.selection_of(model, p)
     importance = None if importance is None else shares(np.bincount(source, importance, count))

@@ -17,9 +17,9 @@ from widefit.comparison.domain import Domain
 from widefit.comparison.predictor import Predictor
 from widefit.comparison.targets.base import Output, Request
 from widefit.comparison.targets.survival import checked_times
+from widefit.matrix import as_matrix
 from widefit.models.records import Record, parts_of, saved
 from widefit.tables import NewValues, Samples, Schema, samples_from_python, values_like
-from widefit.tables.encoding import dense, row_blocks
 from widefit.tables.preprocessing import mixes_features
 
 _MOSTLY_MISSING = 0.5
@@ -210,7 +210,7 @@ class Model:
         a spectrum, and the others at random.
         """
         predictor, rng = self.predictor, np.random.default_rng(0)
-        X = predictor.encoded(values, covariates, self.schema)
+        X = predictor.encoded(as_matrix(values), covariates, self.schema)
         gaps = np.isnan(np.hstack([values, covariates])[:, predictor.encoder.source])
         step, changes = gaps * np.nan_to_num((predictor.high - predictor.low) / 4, posinf=0), []
         for signs in (1, *rng.choice([-1, 1], (_PROBES - 1, X.shape[1]))):
@@ -220,10 +220,10 @@ class Model:
 
     def _doubts(self, new: NewValues, prediction: Array, notes: list[str]) -> Array:
         filled, outside = np.zeros(len(prediction), dtype=int), new.unseen | np.isnan(new.covariates).any(axis=1)
-        for rows in row_blocks(new.values):
-            values, covariates = dense(new.values[rows]), new.covariates[rows]
+        for rows, block in new.values.row_blocks():
+            values, covariates = block.dense(), new.covariates[rows]
             filled[rows] = np.isnan(values[:, self._needed]).sum(axis=1)
-            outside[rows] |= self.domain.outside(self.predictor.encoded(values, covariates, self.schema))
+            outside[rows] |= self.domain.outside(self.predictor.encoded(block, covariates, self.schema))
             if len(some := np.flatnonzero(filled[rows])):
                 outside[rows][some] |= self._rests_on_gaps(values[some], covariates[some], prediction[rows][some])
         if self.predictor.adjustment is not None:

@@ -45,9 +45,7 @@ def _from_splitter(problem: Problem, splitter: Any, groups: Array | None) -> lis
     strata, n = problem.family.strata(problem.y), len(problem.y)
     splits: list[Outer] = []
     seen, repeat, fold = np.zeros(n, dtype=bool), 0, 0
-    for train, test in make_splits(
-        splitter, np.zeros((n, 1)), problem.y if strata is None else strata, problem.weights, groups, 0
-    ):
+    for train, test in make_splits(splitter, problem.y if strata is None else strata, problem.weights, groups, 0):
         if np.isin(test, train).any():
             raise InputError("A split holds out a row that it also trains on.")
         if seen[test].any():

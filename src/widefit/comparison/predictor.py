@@ -1,17 +1,18 @@
 """The way from a table's values to a method's prediction, which is the same in every fold and in the saved model."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.comparison.joining import Joined
 from widefit.families import Family
+from widefit.matrix import Matrix
 from widefit.models.covariates import Basis
 from widefit.models.records import Record, saved
 from widefit.tables import Schema
-from widefit.tables.encoding import Encoder, dense, row_blocks
+from widefit.tables.encoding import Encoder
 
 saved("encoder")(Encoder)
 saved("schema")(Schema)
@@ -48,11 +49,10 @@ class Predictor(NamedTuple):
     limits: tuple[float, float]
     adjustment: Adjustment | None
 
-    def encoded(self, values: Any, covariates: Array, schema: Schema) -> Array:
-        values = dense(values)
+    def encoded(self, values: Matrix, covariates: Array, schema: Schema) -> Array:
         if self.encoder.source.max(initial=0) >= values.shape[1]:  # Format 1 encodes covariates with the features.
-            values = np.hstack([values, covariates])
-        return self.encoder.transform(values, schema)
+            values = values.beside(covariates)
+        return self.encoder.transform(values, schema).dense()
 
     def bounded(self, X: Array) -> Array:
         return np.clip(X, 2 * self.low - self.high, 2 * self.high - self.low)
@@ -75,10 +75,10 @@ class Predictor(NamedTuple):
         # Through the link and back, so that bounded probabilities sum to 1 again.
         return [family.response(family.link(np.clip(prediction, *self.limits))) for prediction in predictions]
 
-    def predict(self, records: Sequence[Record], values: Any, covariates: Array, schema: Schema) -> list[Array]:
+    def predict(self, records: Sequence[Record], values: Matrix, covariates: Array, schema: Schema) -> list[Array]:
         """Each record's prediction for the same rows."""
         by_block = [
-            self.from_encoded(records, self.encoded(values[rows], covariates[rows], schema), covariates[rows])
-            for rows in row_blocks(values)
+            self.from_encoded(records, self.encoded(block, covariates[rows], schema), covariates[rows])
+            for rows, block in values.row_blocks()
         ]
         return [np.concatenate(parts) for parts in zip(*by_block)]

@@ -14,9 +14,9 @@ from widefit.comparison.alerts import censoring_alerts, column_alerts, lone_clas
 from widefit.comparison.problem import Problem
 from widefit.comparison.replicates import near_duplicates
 from widefit.comparison.settings import Settings
-from widefit.comparison.training import some_columns, usable_rows
+from widefit.comparison.training import usable_rows
+from widefit.matrix import as_matrix
 from widefit.tables import FEWEST_ROWS, Dataset
-from widefit.tables.encoding import row_blocks
 
 _COLUMNS_COMPARED = 4000  # Two rows that agree in this many agree in the rest.
 _CELLS_COMPARED = 2**23
@@ -41,7 +41,7 @@ def _completed(data: Dataset, labels: Array) -> Array:
     """A text column that parts no replicates, and is nearly as fine as they are, names the samples. It also joins the
     replicates that were too far apart to be seen."""
     for j in np.flatnonzero(data.schema.is_text[: data.schema.width]):
-        names = pd.Series(data.values[:, j])
+        names = pd.Series(data.values.dense()[:, j])
         if names.notna().all() and names.groupby(labels).nunique().max() == 1 and 2 * names.nunique() > labels.max():
             return pd.factorize(names)[0]
     return labels
@@ -75,13 +75,13 @@ def _without_group_labels(problem: Problem, notes: list[str]) -> Problem:
     text, groups = np.flatnonzero(problem.schema.is_text[: problem.schema.width]), problem.groups
     if groups is None or not len(text):
         return problem
-    labels = [j for j in text if pd.Series(groups).groupby(problem.values[:, j]).nunique().max() == 1]
+    labels = [j for j in text if pd.Series(groups).groupby(problem.values.dense()[:, j]).nunique().max() == 1]
     if not labels:
         return problem
     notes.append(f"Left out {listing(problem.schema.names[labels])}: no category of theirs occurs in two groups.")
-    values = problem.values.copy()
+    values = problem.values.dense().copy()
     values[:, labels] = np.nan
-    return problem._replace(values=values)
+    return problem._replace(values=as_matrix(values))
 
 
 def _check_covariates(problem: Problem, ids: Array) -> list[str]:
@@ -112,14 +112,14 @@ def prepare(data: Dataset, test: Dataset | None, settings: Settings, inspect_col
     encoder, raw = problem._replace(steps=()).encode()
     stepping = replace(encoder, steps=problem.steps)
     for rows in [data, *([] if test is None else [test])] if problem.steps else ():
-        for block in row_blocks(rows.values):  # A value that a step cannot take is refused now, not after the fits.
-            stepping.transform(rows.values[block], data.schema)
+        for _, block in rows.values.row_blocks():  # A value that a step cannot take is refused now, not after the fits.
+            stepping.transform(block, data.schema)
     numeric, most = encoder.code < 0, min(_COLUMNS_COMPARED, max(200, _CELLS_COMPARED // len(data.y)))
     alerts = column_alerts(raw, data, data.schema.names[encoder.source], numeric) if inspect_columns else []
     alerts += censoring_alerts(data)
-    measurements = some_columns(raw if numeric.all() else raw[:, numeric], most)
+    measurements = (raw if numeric.all() else raw.subset(features=np.flatnonzero(numeric))).spaced(most)
     groups = _with_replicates_together(data, measurements, settings.folds, alerts, notes)
     alerts += lone_class_alerts(data, groups)
     if test is not None:
-        alerts += overlap_alerts(data, test, *(some_columns(rows.values, most) for rows in (data, test)))
+        alerts += overlap_alerts(data, test, *(rows.values.spaced(most) for rows in (data, test)))
     return Prepared(_without_group_labels(problem._replace(groups=groups), notes), alerts, notes)

@@ -1,20 +1,19 @@
 """What every task of a comparison shares."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.families import Family
+from widefit.matrix import Matrix
 from widefit.tables import Dataset, Schema
 from widefit.tables.encoding import Encoder
 from widefit.tables.preprocessing import spectral_order
 
-ALL_ROWS = slice(None)
-
 
 class Problem(NamedTuple):
-    values: Any
+    values: Matrix
     covariates: Array
     schema: Schema
     family: Family
@@ -45,7 +44,10 @@ class Problem(NamedTuple):
     def seed_for(self, *purpose: int) -> int:
         return int(np.random.SeedSequence([self.seed, *purpose]).generate_state(1)[0] >> 1)
 
-    def encode(self, rows: Any = ALL_ROWS) -> tuple[Encoder, Any]:
-        values = self.values if rows is ALL_ROWS or len(rows) == len(self.y) else self.values[rows]
+    def table(self, rows: Array | None = None) -> Matrix:
+        return self.values if rows is None or len(rows) == len(self.y) else self.values.subset(rows)
+
+    def encode(self, rows: Array | None = None) -> tuple[Encoder, Matrix]:
+        values = self.table(rows)
         encoder = Encoder.fit(values, self.schema, self.steps, self.order)
         return encoder, encoder.transform(values, self.schema)

@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components
 from sklearn.utils.extmath import randomized_svd
 
 from widefit._core.arrays import Array
-from widefit.comparison.clusters import unit_columns
+from widefit.matrix.scaling import unit_columns
 
 FEWEST_COLUMNS = 20  # With fewer, equal rows are no surprise.
 _FEWEST_TELLING_CELLS = 10  # Rows that are at the usual value in all but a few cells can be equal by chance.

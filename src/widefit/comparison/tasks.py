@@ -17,7 +17,9 @@ from widefit.comparison.predictor import Predictor
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import Training, train_on
 from widefit.discovery.panels import fit_panels
+from widefit.matrix import as_matrix
 from widefit.models import fitting, registry
+from widefit.models.base import Estimator
 from widefit.models.records import Record
 from widefit.tuning.workspace import Workspace
 
@@ -52,7 +54,7 @@ def _fit(problem: Problem, training: Training, contender: Contender, task: Task)
     """A fit that fails is a result like any other, unless it was the machine's fault or would fail on any data."""
     if not contender.adjusted:
         rows = np.arange(len(problem.y)) if task.split is None else task.split.train
-        blank = np.broadcast_to(0.0, (len(rows), training.workspace.X.shape[1]))
+        blank = as_matrix(np.broadcast_to(0.0, (len(rows), training.workspace.matrix.shape[1])))
         plain = Workspace(blank, problem.y[rows], problem.family, problem.weights[rows])
         training = training._replace(workspace=plain)
     with caught_warnings() as warned:
@@ -104,7 +106,7 @@ def run_task(problem: Problem, task: Task) -> dict[Piece, Any]:
             record = fitting.record_of(model, problem.family)
             if task.split is not None:
                 record = _Guarded(record, fallback, errors[contender.label])  # type: ignore[assignment]
-            held_out = getattr(model, "held_out_", None)
+            held_out = model.held_out() if isinstance(model, Estimator) else None
             records[contender.label] = joined(record, held_out, training.offset, training.workspace)
         if task.split is None:
             done[Piece("record", WHOLE, contender.label)] = records.get(contender.label)
@@ -116,7 +118,7 @@ def run_task(problem: Problem, task: Task) -> dict[Piece, Any]:
     if task.split is None:
         done |= {Piece("predictor"): training.predictor} | ({Piece("panels"): panels} if panels else {})
     else:
-        test = problem.values[task.split.test], problem.covariates[task.split.test], problem.schema
+        test = problem.values.subset(task.split.test), problem.covariates[task.split.test], problem.schema
         predictions = training.predictor.predict([*records.values(), *panels], *test)
         for contender, predicted in zip((c for c in task.contenders if c.label in records), predictions):
             label = contender.label

@@ -1,9 +1,8 @@
 """Some rows made ready for every method, with everything that is learned kept inside those rows."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import issparse
 
 from widefit._core.arrays import Array
 from widefit._core.checks import group_codes
@@ -11,9 +10,9 @@ from widefit.comparison.predictor import Adjustment, Predictor
 from widefit.comparison.problem import Problem
 from widefit.comparison.targets import target_of
 from widefit.families import Numeric
+from widefit.matrix import Matrix, as_matrix
 from widefit.models import registry
 from widefit.models.covariates import Basis, Residualiser, choose_basis
-from widefit.tables.encoding import dense
 from widefit.tuning.workspace import Workspace
 
 _FEATURES_TESTED = 5000  # A covariate's shape shows in this many features if it shows in any large share of them.
@@ -28,48 +27,37 @@ class Training(NamedTuple):
     offset: Array | None = None  # of the covariates, for the workspace's rows, if their effect is still in its target
 
 
-def some_columns(X: Any, most: int) -> Array:
-    """Evenly spaced columns as a dense block."""
-    step = -(-X.shape[1] // most)
-    return dense(X if step <= 1 else X[:, ::step])
-
-
 def usable_rows(problem: Problem, rows: Array) -> Array:
     """A row that lacks a covariate cannot be adjusted for it, and features would stand in for the covariate there."""
     return rows[(problem.weights[rows] > 0) & ~np.isnan(problem.covariates[rows]).any(axis=1)]
 
 
-def covariate_basis(problem: Problem, rows: Array, X: Any) -> Basis:
+def covariate_basis(problem: Problem, rows: Array, X: Matrix) -> Basis:
     scores = problem.family.scores(problem.y[rows], problem.weights[rows])
     is_text = problem.schema.is_text[problem.schema.is_covariate]
     groups = None if problem.groups is None else problem.groups[rows]
-    return choose_basis(problem.covariates[rows], is_text, scores, some_columns(X, _FEATURES_TESTED), groups)
+    return choose_basis(problem.covariates[rows], is_text, scores, X.spaced(_FEATURES_TESTED), groups)
 
 
 def _adjusted(problem: Problem, rows: Array, plain: Workspace) -> tuple[Adjustment | None, Workspace, Array | None]:
-    family, X = problem.family, dense(plain.X)
+    family, X = problem.family, plain.matrix
     basis = covariate_basis(problem, rows, X)
     columns = basis.columns(problem.covariates[rows])
     if not columns.any():
         return None, plain, None
     ridge = registry.build("ridge", {"alpha": _PRIOR_PRECISION / len(rows)}, family.name)
-    baseline = Workspace(columns, plain.y, family, plain.weights).fit(ridge).record()
+    baseline = Workspace(as_matrix(columns), plain.y, family, plain.weights).fit(ridge).record()
     y, weights = family.without(plain.y, plain.weights, baseline.predict(columns))
     still_in_target = y is plain.y
     residualise = Residualiser(columns, weights, plain.groups)
-    X, slopes = residualise(X)
+    residuals, slopes = residualise(X.dense())
     kept = residualise.kept
     # Only a number has residuals that are linear in it, and so needs the same reflection as the features.
     y = residualise(y[:, None])[0][:, 0] if isinstance(family, Numeric) else y[kept]
     groups = None if plain.groups is None else group_codes(plain.groups[kept], len(kept))
     adjustment = Adjustment(basis, residualise.centre, slopes, baseline, family.null(y, weights[kept]))
     offset = adjustment.offset(family, columns[kept]) if still_in_target else None
-    return adjustment, Workspace(X, y, family, weights[kept], groups), offset
-
-
-def _range(X: Any) -> list[Array]:
-    limits = X.min(axis=0), X.max(axis=0)
-    return [np.ravel(limit.toarray() if issparse(limit) else limit).astype(np.float64) for limit in limits]
+    return adjustment, Workspace(as_matrix(residuals), y, family, weights[kept], groups), offset
 
 
 def train_on(problem: Problem, rows: Array) -> Training:
@@ -78,7 +66,7 @@ def train_on(problem: Problem, rows: Array) -> Training:
     y, weights = problem.y[rows], problem.weights[rows]
     groups = None if problem.groups is None else group_codes(problem.groups[rows], len(rows))
     adjustment, workspace, offset = None, Workspace(X, y, problem.family, weights, groups), None
-    low, high = _range(X)
+    low, high = X.range
     if problem.covariates.shape[1]:
         adjustment, workspace, offset = _adjusted(problem, rows, workspace)
     limits = target_of(problem.family).limits(y, weights)

@@ -1,7 +1,5 @@
 """Each feature by itself, adjusted for the covariates and groups but not for other features."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.stats import false_discovery_control
@@ -12,6 +10,7 @@ from widefit.discovery.samples import Samples
 from widefit.discovery.score_test import ScoreTest
 from widefit.discovery.targets import class_names, contrasted, contrasts, is_constant
 from widefit.families import Family
+from widefit.matrix import Matrix
 
 
 def _without_reference(levels: Array) -> Array:
@@ -56,7 +55,7 @@ def _p_values(samples: Samples, regressions: list[Regressions]) -> pd.Series:
 
 
 def associations(
-    X: Any,
+    X: Matrix | Array,
     y: Array,
     family: Family,
     *,

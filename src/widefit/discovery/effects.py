@@ -10,7 +10,6 @@ from scipy.special import ndtri, stdtrit
 from widefit._core.arrays import Array
 from widefit.discovery.oddities import wild_cells
 from widefit.discovery.regressions import Regressions
-from widefit.discovery.samples import centred
 from widefit.discovery.selection import Found, Inclusions
 from widefit.discovery.terms import (
     CURVE,
@@ -26,6 +25,7 @@ from widefit.discovery.terms import (
     parts_of,
 )
 from widefit.families import Family
+from widefit.matrix.scaling import centred
 
 _LEVEL = 0.95
 _MODELS = 15  # over which an effect is averaged

@@ -10,8 +10,9 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples, centred, membership, orthonormal
+from widefit.discovery.samples import Samples, membership
 from widefit.discovery.targets import Question
+from widefit.matrix.scaling import centred, orthonormal
 
 # The background's variance over that of the noise. Spectra need the far end, which is dropped where nothing does.
 _BACKGROUNDS = np.array([0.0, 0.15, 0.5, 1.5, 5.0, 25.0, 150.0, 1e3, 1e4, 1e5, 1e6, 1e7])

@@ -1,14 +1,15 @@
 """Wild cells, corrupt rows, uneven noise and telling gaps, which would hide a finding or distort its effect."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 from scipy.special import fdtrc
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples, centred, orthonormal, spreads
+from widefit.discovery.samples import Samples
 from widefit.discovery.targets import Question
+from widefit.matrix import Matrix
+from widefit.matrix.scaling import centred, orthonormal, spreads
 
 _WILD = 4.0  # times the 90th percentile of the distances from the median: 6.6 standard deviations of a normal
 _COLUMNS_INSPECTED, _FEWEST_COLUMNS = 200, 20
@@ -33,7 +34,7 @@ def wild_cells(values: Array) -> Array:
     return distances > _WILD * _quantiles(np.where(distances > 0, distances, np.nan), 0.9)
 
 
-def without_corrupt_rows(X: Any, weights: Array) -> Array:
+def without_corrupt_rows(X: Matrix, weights: Array) -> Array:
     """The weights, with 0 for rows that are wild in many features, such as one in other units.
 
     Any term can fit such a row, and it makes all features look alike. The target has no say, so no bias follows.

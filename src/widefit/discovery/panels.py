@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from widefit._core.arrays import Array
+from widefit._core.arrays import Array, reciprocal
 from widefit.families import Family
-from widefit.matrix import Matrix
+from widefit.matrix import Matrix, as_matrix
 from widefit.models.line import fit_line
 from widefit.models.records import saved
 from widefit.tuning.workspace import Workspace
@@ -95,12 +95,9 @@ def _fold_panels(
     matrix: Matrix, columns: Array, shares: Array, residuals: Array, sizes: Sequence[int]
 ) -> Iterator[list[tuple[Array, Array, Array]]]:
     """For each size and penalty: the columns, their slopes, and the centred scores of all rows."""
-    block, rows = matrix.take(columns).T, np.flatnonzero(shares)
-    block -= block[rows[0]].copy()  # A constant column is then exactly zero.
-    block -= shares @ block
-    variance = np.einsum("i,ij,ij->j", shares, block, block)
-    inverse = 1 / np.sqrt(np.where(variance > 0, variance, np.inf))
-    block *= inverse
+    part, rows = as_matrix(matrix.dense(columns), shares), np.flatnonzero(shares)
+    (mean,), (deviation,) = part.moments(shares[None])
+    block, inverse = part.standardised(slice(None), (mean, deviation)).T, reciprocal(deviation)
     weighted = block[rows]
     weighted *= np.sqrt(shares[rows, None])
     for fits in _forward(weighted, residuals @ block, sizes):
@@ -109,7 +106,7 @@ def _fold_panels(
 
 def fit_panels(workspace: Workspace, sizes: Sequence[int], seed: int) -> list[Panel]:
     """A panel of each size, or of all the columns if they are fewer."""
-    X, y, family, weights = workspace.X, workspace.y, workspace.family, workspace.weights
+    X, y, family, weights = workspace.matrix, workspace.y, workspace.family, workspace.weights
     curvature = family.quadratic(y, np.tile(family.null(y, weights), (len(y), 1)), weights)[1]
     information = curvature.sum() / weights.sum() / family.outputs or 1.0
     working = family.scores(y, weights) / information

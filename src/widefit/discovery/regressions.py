@@ -10,8 +10,9 @@ from scipy.optimize import brentq
 
 from widefit._core.arrays import Array
 from widefit.discovery.likelihoods import Design, likelihood_of
-from widefit.discovery.samples import Samples, centred, membership, orthonormal, spreads
+from widefit.discovery.samples import Samples, membership
 from widefit.families import Family
+from widefit.matrix.scaling import centred, orthonormal, spreads
 
 _MOST_STEPS = 14  # Newton's method needs about five, unless the maximum is at infinity.
 # Steps are on the scale of the link, for a standard deviation of a column. After the last, the error is its square.

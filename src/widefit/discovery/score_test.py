@@ -13,7 +13,8 @@ from widefit._core.arrays import Array
 from widefit.discovery.likelihoods import Design
 from widefit.discovery.moderation import moderated, shrunk
 from widefit.discovery.regressions import Regressions
-from widefit.discovery.samples import Samples, centred, orthonormal
+from widefit.discovery.samples import Samples
+from widefit.matrix.scaling import centred, orthonormal
 
 _LIMIT = 3.2  # mean absolute deviations: 2.55 standard deviations of a normal, which loses 0.3% of its information
 _COLUMN_PASSES, _TARGET_PASSES = 2, 8  # Each cuts a lone wild value to about 6 / n of its size.

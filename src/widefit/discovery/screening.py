@@ -4,7 +4,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.discovery.chains import CHAINS, Chains
-from widefit.discovery.samples import Samples, centred
+from widefit.discovery.samples import Samples
 from widefit.discovery.terms import (
     BOWL,
     KIND_OF,
@@ -19,6 +19,7 @@ from widefit.discovery.terms import (
     parts_of,
     standard_scores,
 )
+from widefit.matrix.scaling import centred
 
 _BATCH_CELLS, _SMALLEST_BATCH = 2**20, 64
 _PAIR_PRODUCTS = 2e9  # the multiplications that the search over all pairs may take

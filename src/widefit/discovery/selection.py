@@ -8,7 +8,6 @@ from widefit._core.arrays import Array
 from widefit.discovery.chains import CHAINS, Draws, Prior
 from widefit.discovery.gibbs import NO_TERM
 from widefit.discovery.nuisance import BACKGROUND_PRIOR
-from widefit.discovery.samples import spreads
 from widefit.discovery.screening import best
 from widefit.discovery.terms import (
     CURVE,
@@ -22,6 +21,7 @@ from widefit.discovery.terms import (
     keys_of,
     parts_of,
 )
+from widefit.matrix.scaling import spreads
 
 _LARGEST_SET = 50
 _MOST_SEEDS = 150

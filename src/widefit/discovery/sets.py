@@ -1,21 +1,22 @@
 """Small sets of features, each very likely to hold one that matters given all the others."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit.discovery.chains import Prior
 from widefit.discovery.effects import effects_of
 from widefit.discovery.oddities import adjusted_for_gaps, with_uneven_noise, without_corrupt_rows
-from widefit.discovery.samples import Samples, centred, spreads
+from widefit.discovery.samples import Samples
 from widefit.discovery.search import Candidates, answer
 from widefit.discovery.selection import Found, select
 from widefit.discovery.targets import class_names, questions
 from widefit.families import Family
+from widefit.matrix import Matrix, with_gaps
+from widefit.matrix.scaling import centred, spreads
 
 _TABLE = {"lead": int, "features": object, "size": int, "probability": float}
 _TABLE |= {"shape": str, "effect": float, "low": float, "high": float}
@@ -113,7 +114,7 @@ def _sets(samples: Samples, family: Family, fdr: float, rng: np.random.Generator
 
 
 def find_sets(
-    X: Any,
+    X: Matrix | Array,
     y: Array,
     family: Family,
     *,
@@ -154,7 +155,7 @@ def find_sets(
     """
     if not 0 < fdr < 1:
         raise InputError(f"--fdr is a share of false discoveries, so it must be between 0 and 1, not {fdr}. Try 0.1.")
-    X = X.tocsc() if sparse.issparse(X) else X
+    X = with_gaps(X)
     given = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
     weights = without_corrupt_rows(X, given)
     samples = Samples.of(X, y, covariates, groups, weights, sources)

@@ -6,9 +6,10 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples, centred, orthonormal
+from widefit.discovery.samples import Samples
 from widefit.families import Family
 from widefit.families.survival import kaplan_meier
+from widefit.matrix.scaling import centred, orthonormal
 
 _HEAP = 0.2  # With this share of rows on one value, such as a detection limit, only the order of a number is used.
 _WORTH_WARPING = 4.0  # the log odds against a warp, which is chosen among several

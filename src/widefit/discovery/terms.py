@@ -7,7 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples, centred, membership, spreads
+from widefit.discovery.samples import Samples, membership
+from widefit.matrix import as_matrix
+from widefit.matrix.ranks import ranks_of
+from widefit.matrix.scaling import centred, spreads, standardised
 
 KINDS = ("line", "curve", "step", "interaction", "outlier")
 LINE, CURVE, STEP, INTERACTION, OUTLIER = range(len(KINDS))
@@ -77,8 +80,7 @@ def parts_of(keys: Array) -> tuple[Array, Array, Array]:
 
 def standard_scores(values: Array) -> Array:
     """In single precision, with the gaps kept."""
-    scores = centred(values)
-    scores /= spreads(scores)
+    scores = standardised(values)
     scores[np.isnan(values)] = np.nan
     return scores.astype(np.float32)
 
@@ -86,17 +88,12 @@ def standard_scores(values: Array) -> Array:
 def _ranks(scores: Array) -> tuple[Array, Array]:
     """Mean ranks of each row's observed values, from -1/2 to 1/2, and how many distinct values it has."""
     gaps = np.isnan(scores)
-    filled = np.where(gaps, np.inf, scores)
-    order = (filled.argsort(axis=1) + np.arange(0, scores.size, scores.shape[1])[:, None]).ravel()
-    is_new = np.diff(filled.ravel()[order].view(np.int32).reshape(scores.shape), axis=1, prepend=-1) != 0
-    starts = np.flatnonzero(is_new)
-    lengths = np.diff(starts, append=scores.size)
-    ranks = np.empty(scores.shape, dtype=np.float32)
-    ranks.ravel()[order] = np.repeat((starts % scores.shape[1] + (lengths + 1) / 2).astype(np.float32), lengths)
     missing = np.count_nonzero(gaps, axis=1)
-    ranks /= (scores.shape[1] + 1 - missing).astype(np.float32)[:, None]
+    last = np.where(gaps, np.finfo(np.float32).max / 4, scores)
+    places, doubled = ranks_of(as_matrix(last.T)).places(slice(None))
+    ranks = (doubled / 2 + 1).astype(np.float32) / (scores.shape[1] + 1 - missing).astype(np.float32)[:, None]
     ranks[gaps] = np.nan
-    return ranks - 0.5, np.count_nonzero(is_new, axis=1) - (missing > 0)
+    return ranks - 0.5, np.count_nonzero(2 * places == doubled & ~np.uint32(1), axis=1) - (missing > 0)
 
 
 def filled(values: Array, samples: Samples) -> Array:

@@ -1,18 +1,27 @@
-"""The operations that solvers need from the features, each written once on dense blocks of columns."""
+"""The operations that models need from the features, each written once on dense blocks of columns."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, partial
+from typing import cast
 
 import numpy as np
+from numpy.typing import DTypeLike
 
-from widefit._core.arrays import Array
+from widefit._core.arrays import Array, reciprocal
 from widefit._core.jit import kernel, summing_kernel
 from widefit._runtime.threads import blocks
+from widefit.matrix.cells import Cells
 from widefit.matrix.pool import SHORTEST, LoadedPool, Pool
 
 CELLS_IN_CACHE = 2**16  # doubles that fit in a core's second-level cache
+CELLS_IN_A_BLOCK = 2**22  # 32 MB of doubles, which is enough for efficient products
+_LARGEST_GRAM_KEPT = 3000  # rows: 72 MB
+ALL = slice(None)
+
+type Index = slice | Array
+type Stored = Array | tuple[Array, ...]
+type Cellwise = Callable[[Array, Array, Array], Array]  # from cells, their rows and their columns, which broadcast
 _LEAST_DEVIATION = 1e-150  # The square of a smaller one, or of its inverse, is at the edge of what a double holds.
 
 
@@ -42,28 +51,105 @@ def _standardise(Z: Array, mean: Array, scale: Array, rows: Array, out: Array) -
 
 
 class Matrix(ABC):
-    """Rows x features of finite numbers, which are never changed and never copied whole unless they are few.
+    """Rows x features, which are never changed and never copied whole unless they are few.
 
-    Every operation but `dense` is on the shifted features Z = X - origin, so that a large offset costs no digits.
-    The shift cancels in anything that is centred with `moments`. Results are doubles, and a block of Z has a row
-    for each feature.
+    A kind of storage needs only `shape` and `dense`, and replaces whatever else it can do faster. What is computed from
+    a matrix is kept with it, so all the models and targets on these rows share it.
+
+    A table as it was read may have gaps, which `dense` shows as NaN. They must be `filled` before any arithmetic.
+    That is on the shifted features Z = X - origin, so that a large offset costs no digits. The shift cancels in
+    anything that is centred with `moments`. Results are doubles, and a block of Z has a row for each feature.
     """
 
     shape: tuple[int, int]
-    origin: Array
     is_sparse = False
+    is_compact = True  # whether it takes far less than a double for each cell
 
     @abstractmethod
-    def dense(self, features: Any = slice(None)) -> Array:
+    def dense(self, features: Index = ALL) -> Array:
         """Rows x some features of X itself, which may be a view."""
 
-    def take(self, features: Any) -> Array:
+    @cached_property
+    def origin(self) -> Array:
+        return np.zeros(self.shape[1])
+
+    @property
+    def nbytes(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def stored(self) -> Stored:
+        """Plain arrays, from which `as_matrix` makes an equal matrix."""
+        return self.dense()
+
+    def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
+        """`key` must name all that the value depends on besides the features."""
+        known = vars(self).setdefault("_known", {})
+        if key not in known:
+            known[key] = compute()
+        return cast(T, known[key])
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name not in ("_known", "_single", "cells")}
+
+    # Other matrices made from this one
+
+    def subset(self, rows: Index = ALL, features: Index = ALL) -> Matrix:
+        """Some rows and features, stored in the same way, with nothing computed yet."""
+        rows, features = np.arange(self.shape[0])[rows], np.arange(self.shape[1])[features]
+        return _Derived((len(rows), len(features)), partial(_read_subset, self, rows, features))
+
+    def filled(self, fill: Array) -> Matrix:
+        """With each feature's gaps replaced by its value in `fill`."""
+        return _Derived(self.shape, partial(_read_filled, self, fill))
+
+    def beside(self, columns: Array) -> Matrix:
+        """With a few dense columns after the features."""
+        return _Derived((self.shape[0], self.shape[1] + columns.shape[1]), partial(_read_beside, self, columns))
+
+    def mapped(self, function: Cellwise) -> Matrix:
+        """With a function of each cell, which must leave a zero as it is."""
+        return _Derived(self.shape, partial(_read_mapped, self, function))
+
+    # Reading
+
+    def row_blocks(self, cells: int = CELLS_IN_A_BLOCK) -> Iterator[tuple[slice, Matrix]]:
+        """Runs of rows that are few enough to be made dense together."""
+        return ((rows, self.subset(rows)) for rows in blocks(self.shape[0], cells // max(self.shape[1], 1)))
+
+    def spaced(self, most: int) -> Array:
+        """At most so many evenly spaced features, as a dense block."""
+        return self.subset(ALL, slice(None, None, max(1, -(-self.shape[1] // most)))).dense()
+
+    @cached_property
+    def cells(self) -> Cells:
+        """What a kernel can read one cell at a time."""
+        return self.dense()
+
+    def narrow(self, features: slice) -> Array:
+        """Rows x some features of `cells`, in whatever type holds them."""
+        return self.dense(features)
+
+    def _column_blocks(self) -> Iterator[Array]:
+        return (self.dense(part) for part in blocks(self.shape[1], max(64, CELLS_IN_A_BLOCK // self.shape[0])))
+
+    def observed(self) -> tuple[Array, Array]:
+        """The number and the sum of the cells of each feature that are no gaps."""
+        parts = [(np.isfinite(block).sum(axis=0), np.nansum(block, axis=0)) for block in self._column_blocks()]
+        counts, sums = np.concatenate(parts, axis=1)
+        return counts, sums
+
+    @cached_property
+    def range(self) -> Array:
+        """The least and the greatest value of each feature."""
+        return np.hstack([[block.min(axis=0), block.max(axis=0)] for block in self._column_blocks()])
+
+    def take(self, features: Index) -> Array:
         """A new block of Z, for a slice or an array of features."""
         return np.subtract(self.dense(features).T, self.origin[features, None], order="C")
 
-    @abstractmethod
     def take_rows(self, rows: Array) -> Array:
         """A new block of Z with all the features and some of the rows."""
+        return (self.subset(rows).dense() - self.origin).T
 
     def _padded_block(self, part: slice) -> Array:
         """A contiguous block to read, whose rows may run on past the last row of X."""
@@ -79,6 +165,8 @@ class Matrix(ABC):
         """All of Z, `width` features at a time, as their slice and a block that must not be written to."""
         return ((part, block[:, : self.shape[0]]) for part, block in self._padded_blocks(width))
 
+    # Arithmetic
+
     def moments(self, weights: Array) -> tuple[Array, Array]:
         """Means of Z and standard deviations, folds x features, for folds x rows of weights that each sum to 1.
 
@@ -90,6 +178,20 @@ class Matrix(ABC):
             rounding = 4 * np.abs(centre + self.origin) + self.shape[0] * np.abs(centre)
             spread *= spread > np.maximum(np.finfo(np.float64).eps * rounding, _LEAST_DEVIATION)
         return mean, deviation
+
+    @cached_property
+    def standard(self) -> tuple[Array, Array]:
+        """The `moments` of each feature when all rows count alike."""
+        (mean,), (deviation,) = self.moments(np.full((1, self.shape[0]), 1 / self.shape[0]))
+        return mean, deviation
+
+    def standardised(self, features: Index, moments: tuple[Array, Array] | None = None) -> Array:
+        """A new block with mean 0 and deviation 1, by these moments or the `standard` ones. A constant is 0."""
+        mean, deviation = moments or self.standard
+        block = self.take(features)
+        block -= mean[features, None]
+        block *= reciprocal(deviation[features, None])
+        return block
 
     def _fill_moments(self, weights: Array, mean: Array, deviation: Array) -> None:
         for part, block in self._padded_blocks(None):
@@ -118,9 +220,16 @@ class Matrix(ABC):
                 out += coef[..., part] @ self.take(features[part])
         return out if rows is None else out[..., rows]
 
-    def row_gram(self, mean: Array, scale: Array, rows: Array | None = None, dtype: Any = np.float64) -> Array:
-        """The inner products between all or some rows of (Z - mean) * scale, multiplied in `dtype`."""
-        rows = np.arange(self.shape[0]) if rows is None else rows
+    def row_gram(self, mean: Array, scale: Array, rows: Array | None = None, dtype: DTypeLike = np.float64) -> Array:
+        """A new array of the inner products between all or some rows of (Z - mean) * scale, multiplied in `dtype`."""
+        every = np.arange(self.shape[0])
+        compute = partial(self._row_gram, mean, scale, every if rows is None else rows, dtype)
+        is_whole = rows is None or np.array_equal(rows, every)
+        if is_whole and len(every) <= _LARGEST_GRAM_KEPT and np.array_equal(mean, self.standard[0]):
+            return self.cached(("gram", hash(scale.tobytes()), np.dtype(dtype)), compute).copy()
+        return compute()
+
+    def _row_gram(self, mean: Array, scale: Array, rows: Array, dtype: DTypeLike) -> Array:
         n = len(rows)
         width = min(len(scale), max(min(4 * n, 2048), CELLS_IN_CACHE // n))
         gram, space = np.zeros((n, n)), np.empty((width, n), dtype)
@@ -151,10 +260,40 @@ class Matrix(ABC):
         """The most values that any column stores."""
         return self.shape[0]
 
-    @abstractmethod
     def single_products(self, vectors: Array) -> Array:
         """vectors @ (Z / lengths) in single precision, which is enough to rule features out."""
+        return (self.products(vectors) / self.lengths).astype(np.float32)
 
     def pool(self, *, dense: bool) -> Pool:
         """Where kernels find the columns of a working set. Only if `dense` is false may these be sparse."""
         return LoadedPool(self.take, self.shape)
+
+
+class _Derived(Matrix):
+    """A matrix that is computed from another whenever some of its features are read."""
+
+    def __init__(self, shape: tuple[int, int], read: Callable[[Array], Array]) -> None:
+        self.shape = shape
+        self._read = read
+
+    def dense(self, features: Index = ALL) -> Array:
+        return self._read(np.arange(*features.indices(self.shape[1])) if isinstance(features, slice) else features)
+
+
+def _read_subset(matrix: Matrix, rows: Array, kept: Array, features: Array) -> Array:
+    return matrix.dense(kept[features])[rows]
+
+
+def _read_filled(matrix: Matrix, fill: Array, features: Array) -> Array:
+    block = matrix.dense(features)
+    return np.where(np.isnan(block), fill[features], block)
+
+
+def _read_beside(matrix: Matrix, columns: Array, features: Array) -> Array:
+    own, block = features < matrix.shape[1], np.empty((matrix.shape[0], len(features)))
+    block[:, own], block[:, ~own] = matrix.dense(features[own]), columns[:, features[~own] - matrix.shape[1]]
+    return block
+
+
+def _read_mapped(matrix: Matrix, function: Cellwise, features: Array) -> Array:
+    return function(matrix.dense(features), np.arange(matrix.shape[0])[:, None], features)

@@ -1,13 +1,12 @@
 """Features in an array of floating-point numbers."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.jit import kernel
-from widefit.matrix.base import Matrix
+from widefit.matrix.base import ALL, Cellwise, Index, Matrix, Stored
 from widefit.matrix.pool import Pool, SingleColumns, Storage, padded_block, round_to_single, single_block
 
 _MOST_CELLS_COPIED = 2**25  # A shifted copy saves time, and up to 270 MB nobody misses the memory.
@@ -25,19 +24,37 @@ def _shift_and_transpose(X: Array, origin: Array, start: int, Z: Array) -> None:
                     Z[np.uint64(j), np.uint64(i)] = X[np.uint64(i), feature] - origin[feature]
 
 
+def part_of(X: Array, rows: Index, features: Index) -> Array:
+    return X[rows, features] if isinstance(rows, slice) or isinstance(features, slice) else X[np.ix_(rows, features)]
+
+
 class InArray(Matrix):
     """An array of any type and layout, which is converted a block at a time."""
 
-    def __init__(self, X: Array, origin: Array) -> None:
+    def __init__(self, X: Array) -> None:
         self._X = X
         self.shape = X.shape[0], X.shape[1]
-        self.origin = origin
 
-    def dense(self, features: Any = slice(None)) -> Array:
+    def dense(self, features: Index = ALL) -> Array:
         return self._X[:, features].astype(np.float64, copy=False)
 
-    def take_rows(self, rows: Array) -> Array:
-        return (self._X[rows] - self.origin).T
+    @property
+    def nbytes(self) -> int:
+        return self._X.nbytes
+
+    def stored(self) -> Stored:
+        return self._X
+
+    @cached_property
+    def cells(self) -> Array:
+        return self._X
+
+    def narrow(self, features: slice) -> Array:
+        return self.cells[:, features]
+
+    @cached_property
+    def range(self) -> Array:
+        return np.array([self.cells.min(axis=0), self.cells.max(axis=0)], dtype=np.float64)
 
     def _padded_block(self, part: slice) -> Array:
         block = padded_block(part.stop - part.start, self.shape[0])
@@ -51,15 +68,35 @@ class InArray(Matrix):
 class Dense(InArray):
     """Keeps Z by feature if it is small, and a copy in single precision once that is needed."""
 
+    is_compact = False
+
     def __init__(self, X: Array, weights: Array | None = None) -> None:
-        # Shifting by a value of the column itself leaves a constant column exactly zero; a median avoids an outlier.
-        rows = np.arange(len(X)) if weights is None else np.flatnonzero(weights)
-        first, middle, last = X[rows[[0, len(rows) // 2, -1]]].astype(np.float64)
-        super().__init__(X, np.clip(first, np.minimum(middle, last), np.maximum(middle, last)))
+        super().__init__(X)
+        self._weights = weights
         self._is_copied = X.size <= _MOST_CELLS_COPIED
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_single"}
+    @cached_property
+    def origin(self) -> Array:
+        """Shifting by a value of the column itself leaves a constant one exactly zero; a median avoids an outlier."""
+        rows = np.arange(self.shape[0]) if self._weights is None else np.flatnonzero(self._weights)
+        first, middle, last = self._X[rows[[0, len(rows) // 2, -1]]].astype(np.float64)
+        return np.clip(first, np.minimum(middle, last), np.maximum(middle, last))
+
+    def subset(self, rows: Index = ALL, features: Index = ALL) -> Matrix:
+        return Dense(part_of(self._X, rows, features))
+
+    def observed(self) -> tuple[Array, Array]:
+        sums = self._X.sum(axis=0, dtype=np.float64)
+        return super().observed() if np.isnan(sums).any() else (np.full(len(sums), self.shape[0]), sums)
+
+    def filled(self, fill: Array) -> Matrix:
+        return Dense(np.where(np.isnan(self._X), fill, self._X)) if np.isnan(self._X.sum()) else self
+
+    def beside(self, columns: Array) -> Matrix:
+        return Dense(np.hstack([self._X, columns]), self._weights)
+
+    def mapped(self, function: Cellwise) -> Matrix:
+        return Dense(super().mapped(function).dense())
 
     @classmethod
     def unshifted(cls, Z: Array) -> Dense:
@@ -75,7 +112,7 @@ class Dense(InArray):
     def _padded_block(self, part: slice) -> Array:
         return self._copy[part] if self._is_copied else super()._padded_block(part)
 
-    def take(self, features: Any) -> Array:
+    def take(self, features: Index) -> Array:
         if not self._is_copied:
             return super().take(features)
         return np.require(self._copy[features, : self.shape[0]], requirements=["C", "OWNDATA"])

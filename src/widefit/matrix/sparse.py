@@ -1,16 +1,16 @@
 """Features that are mostly zero, stored by column. They are never shifted, which would fill them."""
 
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from scipy.sparse import csc_array
+from scipy.sparse import csc_array, csr_array, hstack, sparray
 
 from widefit._core.arrays import Array
 from widefit._core.jit import kernel, summing_kernel
 from widefit._core.simd import WIDTH, aligned_zeros, load, multiply_add, store, zeros_for
 from widefit._runtime.threads import blocks
-from widefit.matrix.base import Matrix
+from widefit.matrix.base import ALL, Cellwise, Index, Matrix, Stored
+from widefit.matrix.cells import SparseCells
 from widefit.matrix.pool import Pool, SingleColumns, Storage, round_column
 
 
@@ -56,25 +56,65 @@ def _single_products(single: SingleColumns, rows: Array, vectors: Array, out: Ar
 class Sparse(Matrix):
     is_sparse = True
 
-    def __init__(self, X: Any) -> None:
-        self._X = csc_array(X, dtype=np.float64)
-        if not self._X.has_canonical_format:  # Mending it in place would change the caller's arrays.
-            self._X = self._X.copy()
-            self._X.sum_duplicates()
-        self.shape = self._X.shape
-        self.origin = np.zeros(self.shape[1])
-        rows = self._X.indices.astype(np.int32, copy=False)
-        self._storage = Storage(self._X.data, self._X.indptr.astype(np.int64), rows, 0)
-
-    def dense(self, features: Any = slice(None)) -> Array:
-        return self._X[:, features].toarray()
+    def __init__(self, X: sparray) -> None:
+        self._given = X if X.format in ("csr", "csc") else csr_array(X)
+        if not self._given.has_canonical_format:  # Mending it in place would change the caller's arrays.
+            self._given = self._given.copy()
+            self._given.sum_duplicates()
+        self.shape = X.shape
 
     @cached_property
-    def _by_row(self) -> Any:
-        return self._X.tocsr()
+    def _X(self) -> csc_array:
+        return csc_array(self._given, dtype=np.float64)
 
-    def take_rows(self, rows: Array) -> Array:
-        return self._by_row[rows].toarray().T
+    @cached_property
+    def _by_row(self) -> csr_array:
+        return csr_array(self._given)
+
+    @cached_property
+    def _storage(self) -> Storage:
+        return Storage(self._X.data, self._X.indptr.astype(np.int64), self._X.indices.astype(np.int32, copy=False), 0)
+
+    def dense(self, features: Index = ALL) -> Array:
+        whole = isinstance(features, slice) and features.indices(self.shape[1]) == (0, self.shape[1], 1)
+        return (self._given if whole else self._X[:, features]).toarray().astype(np.float64, copy=False)
+
+    @property
+    def nbytes(self) -> int:
+        return 12 * self._given.nnz
+
+    def stored(self) -> Stored:
+        return self._X.data, self._X.indices, self._X.indptr, np.array(self.shape)
+
+    def subset(self, rows: Index = ALL, features: Index = ALL) -> Matrix:
+        X = self._given if rows is ALL else self._by_row[rows]
+        return Sparse(X if features is ALL else X[:, features])
+
+    def observed(self) -> tuple[Array, Array]:
+        (n, p), X = self.shape, self._by_row
+        gaps = np.isnan(X.data)
+        return n - np.bincount(X.indices[gaps], minlength=p), np.bincount(X.indices, np.where(gaps, 0, X.data), p)
+
+    def filled(self, fill: Array) -> Matrix:
+        if not np.isnan(self._given.data).any():
+            return self
+        return self.mapped(lambda cells, _, features: np.where(np.isnan(cells), fill[features], cells))
+
+    def beside(self, columns: Array) -> Matrix:
+        return Sparse(hstack([self._X, csc_array(columns)], format="csc"))
+
+    def mapped(self, function: Cellwise) -> Matrix:
+        X = self._by_row
+        rows = np.repeat(np.arange(self.shape[0], dtype=np.int32), np.diff(X.indptr))
+        return Sparse(csr_array((function(X.data.astype(float), rows, X.indices), X.indices, X.indptr), self.shape))
+
+    @cached_property
+    def cells(self) -> SparseCells:
+        return SparseCells(self._X.indptr, self._X.indices, self._X.data)
+
+    @cached_property
+    def range(self) -> Array:
+        return np.array([ends.toarray().ravel() for ends in (self._X.min(axis=0), self._X.max(axis=0))])
 
     def _fill_moments(self, weights: Array, mean: Array, deviation: Array) -> None:
         _moments(self._storage, weights, np.count_nonzero(weights, axis=1), mean, deviation)

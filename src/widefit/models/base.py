@@ -1,14 +1,15 @@
 """What every estimator shares: checked input, fitting on a workspace, and what a fit can show."""
 
+from collections.abc import Callable
 from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import issparse
+from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted, has_fit_parameter, validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from widefit._core.arrays import Array
 from widefit._core.checks import (
@@ -23,10 +24,9 @@ from widefit._core.wording import listing
 from widefit.families import Classes, Counts, Family, Numeric, Survival
 from widefit.families.ranks import concordance
 from widefit.families.survival import Baseline
-from widefit.models.records import Record
+from widefit.matrix import NUMBER_TYPES, as_matrix, kept_types
+from widefit.models.records import CELLS_PREDICTED, Record
 from widefit.tuning.workspace import Workspace
-
-_NUMBER_TYPES = [np.float64, np.float32, np.int8, np.uint8, np.int64]
 
 
 class TuningCurve(NamedTuple):
@@ -43,7 +43,8 @@ class Estimator(BaseEstimator):
     """`fit` checks its input and calls `fit_on`; a subclass writes `_fit` and `record`."""
 
     families: ClassVar[tuple[str, ...]]  # the names of those that it can fit
-    _takes_compact: ClassVar[bool] = False  # whether `_fit` and the record take sparse and int8 matrices as they are
+    takes_compact: ClassVar[bool] = False  # whether its memory stays in proportion to a compact matrix
+    takes_offset: ClassVar[bool] = False  # whether `_fit` allows for the workspace's
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Like a group splitter, an estimator that keeps groups whole asks scikit-learn's routing for them."""
@@ -53,13 +54,12 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = self._takes_compact
+        tags.input_tags.sparse = self.takes_compact
         return tags
 
     def _validated(self, X: Any, y: Any = "no_validation", **options: Any) -> Any:
         """X as float64, or in a compact form if the estimator takes one."""
-        types = [np.float64, np.int8] if self._takes_compact and not issparse(X) else np.float64
-        formats = ("csc", "csr") if self._takes_compact else False
+        types, formats = (kept_types(X), ("csc", "csr")) if self.takes_compact else (np.float64, False)
         return validate_data(self, X, y, dtype=types, accept_sparse=formats, ensure_all_finite=False, **options)
 
     def _checked(self, X: Any, y: Any) -> tuple[Any, Array, Family]:
@@ -70,21 +70,25 @@ class Estimator(BaseEstimator):
         weights = checked_weights(sample_weight, len(y))
         if isinstance(family, Survival):
             require_weighted_event(y, weights)
-        return Workspace(require_finite(X), y, family, weights, group_codes(groups, len(y)))
+        return Workspace(as_matrix(require_finite(X), weights), y, family, weights, group_codes(groups, len(y)))
 
     def fit_on(self, workspace: Workspace) -> Self:
         """Fit to data that are already checked, sharing what other models have computed from them."""
-        self.n_features_in_ = workspace.X.shape[1]
+        self.n_features_in_ = workspace.matrix.shape[1]
         self._fit(workspace)
         return self
 
     def _fit(self, workspace: Workspace) -> None:
-        given = {"sample_weight": workspace.weights, "groups": workspace.groups}
-        self.fit(workspace.X, workspace.y, **{key: given[key] for key in given if has_fit_parameter(self, key)})
+        raise NotImplementedError
 
     def record(self) -> Record:
         """The fitted model as arrays, which is what a saved model holds."""
         raise NotImplementedError
+
+    def held_out(self) -> Array | None:
+        """Each training row's prediction by a fit without it, or NaN; None if the model has made none."""
+        held_out = getattr(self, "held_out_", np.nan)
+        return None if np.isnan(held_out).all() else np.asarray(held_out)
 
     def chosen(self) -> dict[str, Any]:
         """What the model's own tuning settled on, by name."""
@@ -103,17 +107,21 @@ class Estimator(BaseEstimator):
         if plain and X.shape[1:] == (getattr(self, "n_features_in_", None),) and len(X):
             return X  # The general check takes longer than most predictions.
         check_is_fitted(self)
-        if issparse(X):
-            return self._validated(X, reset=False)
-        return validate_data(self, X, dtype=_NUMBER_TYPES, reset=False, ensure_all_finite=False)
+        formats = ("csc", "csr") if self.takes_compact else False
+        return validate_data(self, X, dtype=NUMBER_TYPES, accept_sparse=formats, reset=False, ensure_all_finite=False)
 
-    def _new_data(self, X: Any) -> Array:
-        X = self._unchecked(X)
-        return require_finite(X if self._takes_compact and X.dtype == np.int8 else X.astype(np.float64, copy=False))
+    def _new_data(self, X: ArrayLike) -> Array:
+        return require_finite(self._unchecked(X))
 
-    def _prediction(self, X: Any) -> Array:
-        X = self._new_data(X)
-        return self.record().predict(X)
+    def _by_block(self, X: ArrayLike, predict: Callable[[Array], Array], *, checks: bool = True) -> Array:
+        """`predict` gets dense rows: checked doubles or, without `checks`, numbers of any type that it must check."""
+        values = self._new_data(X) if checks else self._unchecked(X)
+        if isinstance(values, np.ndarray) and (values.dtype == np.float64 or not checks):
+            return predict(values)
+        return np.concatenate([predict(block.dense()) for _, block in as_matrix(values).row_blocks(CELLS_PREDICTED)])
+
+    def _prediction(self, X: ArrayLike) -> Array:
+        return self._by_block(X, lambda block: self.record().predict(block))
 
     def _columns(self, name: str, value: Any) -> Array:
         """The positions of the features that a parameter gives as positions, names or a mask."""

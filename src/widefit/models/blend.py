@@ -3,26 +3,19 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit.families import Family
-from widefit.models.kernels.views import as_block, spans
+from widefit.models.kernels.views import spans
 from widefit.models.records import saved
 from widefit.tuning.workspace import Workspace
 
 _MOST_CELLS = 2**24  # of new rows that are dense at one time
 
 
-def _feature_bounds(workspace: Workspace) -> Array:
-    """The training range of each feature, widened by itself each way: 2 x features."""
-
-    def compute() -> Array:
-        X = workspace.X if workspace.weights.all() else workspace.X[np.flatnonzero(workspace.weights)]
-        low, high = (as_block(ends).ravel() for ends in (X.min(axis=0), X.max(axis=0)))
-        return np.array([2 * low - high, 2 * high - low])
-
-    return workspace.cached("feature bounds", compute)
+def widened(ranges: Array) -> Array:
+    """Lows and highs, each moved out by the length of its range."""
+    return 2 * ranges - ranges[::-1]
 
 
 def prediction_limits(workspace: Workspace) -> Array:
@@ -55,9 +48,8 @@ class Blend(NamedTuple):
 
     def predict(self, X: Any) -> Array:
         eta = np.zeros((X.shape[0], self.family.outputs))
-        X = X.tocsr() if sparse.issparse(X) else X
         for span in spans(X.shape[0], X.shape[1], _MOST_CELLS):
-            block = np.clip(as_block(X[span]), *self.bounds)
+            block = np.clip(X[span], *self.bounds)
             for weight, part in zip(self.weights, self.parts, strict=True):
                 eta[span] += weight * self.family.link(np.clip(part.predict(block), *self.limits))
         return self.family.response(eta)
@@ -67,4 +59,6 @@ class Blend(NamedTuple):
 
 
 def blend_of(workspace: Workspace, weights: Array, parts: tuple[Any, ...]) -> Blend:
-    return Blend(workspace.family, _feature_bounds(workspace), prediction_limits(workspace), weights, parts)
+    return Blend(
+        workspace.family, widened(workspace.weighted_rows().matrix.range), prediction_limits(workspace), weights, parts
+    )

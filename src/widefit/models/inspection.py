@@ -6,6 +6,7 @@ import numpy as np
 from sklearn.pipeline import Pipeline
 
 from widefit._core.arrays import Array, shares
+from widefit.matrix import Matrix
 from widefit.models.base import Estimator
 
 
@@ -30,13 +31,13 @@ def coefficients_of(model: Any, p: int) -> Array | None:
     return coef[0] if coef is not None and len(coef) == 1 and _in_units_of_features(model) else None
 
 
-def importances_of(model: Any, X: Array) -> Array | None:
+def importances_of(model: Any, X: Matrix) -> Array | None:
     """Shares from `feature_importances_`, else from standardised `coef_`."""
     p = X.shape[1]
     if (importances := _per_feature(model, "feature_importances_", p)) is not None:
         return shares(importances[0])
     if (coef := _per_feature(model, "coef_", p)) is not None:
-        return shares(np.linalg.norm(coef, axis=0) * (X.std(axis=0) if _in_units_of_features(model) else 1.0))
+        return shares(np.linalg.norm(coef, axis=0) * (X.standard[1] if _in_units_of_features(model) else 1.0))
     return None
 
 

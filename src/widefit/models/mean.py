@@ -23,7 +23,7 @@ class Constant(NamedTuple):
 
 
 class _Null(Estimator):
-    _takes_compact = True
+    takes_compact = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight))

@@ -67,7 +67,7 @@ class _PLS(ScoringModel):
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:
-        most = min(whole_number("max_components", self.max_components, 1), *workspace.X.shape)
+        most = min(whole_number("max_components", self.max_components, 1), *workspace.matrix.shape)
         targets = self._targets(workspace)
 
         def score(weights: Array, test: Array) -> Array:

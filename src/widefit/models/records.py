@@ -16,17 +16,24 @@ import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit.families import FAMILIES
+from widefit.matrix import Matrix
 
+CELLS_PREDICTED = 2**24  # A kernel method reads all its training rows again for each block.
 _KINDS: dict[str, Any] = {}
 _NAMES: dict[Any, str] = {}
 
 
 class Record(Protocol):
-    def predict(self, X: Any) -> Array:
-        """The family's prediction for each row."""
+    def predict(self, X: Array) -> Array:
+        """The family's prediction for each row of a dense block."""
 
     def used(self, p: int) -> Array:
         """A mask of the p features on which the prediction depends. Raises ValueError if the record cannot take p."""
+
+
+def predicted(record: Record, matrix: Matrix) -> Array:
+    """A record's predictions for a matrix of any storage."""
+    return np.concatenate([record.predict(block.dense()) for _, block in matrix.row_blocks(CELLS_PREDICTED)])
 
 
 def saved[T](kind: str) -> Callable[[T], T]:

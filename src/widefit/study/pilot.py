@@ -6,6 +6,7 @@ so that the chance correlations of a small sample are not passed on. Each featur
 distribution. Those steps would blur near copies, so each group of those takes the values of the pilot's nearest row.
 """
 
+import math
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -19,7 +20,6 @@ from widefit._runtime.fingerprint import describe
 from widefit._runtime.memory import require_memory
 from widefit._runtime.threads import blocks
 from widefit.tables import Dataset
-from widefit.tables.encoding import dense
 
 _COLUMNS_AT_A_TIME = 512
 # Near copies are looked for this many columns back, which keeps the time linear. Where there are more features than
@@ -141,8 +141,8 @@ class Pilot:
 
 def standardised(data: Dataset, name: str) -> Array:
     """The numeric features that vary, with missing cells at the mean."""
-    require_memory(_COPIES_TO_PREPARE * 8 * np.prod(data.values.shape), name)
-    X = dense(data.values)
+    require_memory(_COPIES_TO_PREPARE * 8 * math.prod(data.values.shape), name)
+    X = data.values.dense()
     X = X[:, ~data.schema.is_text[: X.shape[1]] & (np.fmax.reduce(X) > np.fmin.reduce(X))]
     if not X.size:
         raise InputError(f"{name} has no numeric column that varies.")

@@ -11,6 +11,7 @@ from widefit._runtime import usercode
 from widefit._runtime.caught import caught_warnings, is_transient
 from widefit._runtime.fingerprint import describe
 from widefit.families import FAMILIES, Family
+from widefit.matrix import as_matrix
 from widefit.models import fitting, inspection
 from widefit.study.entry import Entry
 from widefit.study.metrics import SCORES
@@ -85,7 +86,7 @@ def _ranks(importance: Array, informative: Array, seed: int) -> dict[str, Any]:
 def _recovery(model: Any, sample: Sample, seed: int) -> dict[str, Any]:
     p = sample.X.shape[1]
     informative = sample.informative
-    importance = inspection.importances_of(model, sample.X)
+    importance = inspection.importances_of(model, as_matrix(sample.X))
     record = {} if importance is None else _ranks(importance, informative, seed)
     if (selected := inspection.selection_of(model, p)) is not None:
         record |= {"n_selected": int(selected.sum()), "n_correct": int(selected[informative].sum())}

@@ -1,6 +1,5 @@
 """Users' tables: reading them, and turning them into numbers. Other packages import from here."""
 
-from widefit.tables.cells import MISSING_GENOTYPE
 from widefit.tables.dataset import Dataset, datasets_from_files, new_samples_from_file, select, select_like
 from widefit.tables.in_memory import datasets_from_python, samples_from_python
 from widefit.tables.new_values import NewValues, values_like
@@ -12,7 +11,6 @@ from widefit.tables.targets import FEWEST_ROWS
 
 __all__ = [
     "FEWEST_ROWS",
-    "MISSING_GENOTYPE",
     "Dataset",
     "NewValues",
     "Reading",

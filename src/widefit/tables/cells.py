@@ -12,8 +12,8 @@ from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit._runtime.memory import require_memory
+from widefit.matrix import MISSING_GENOTYPE, Matrix, with_gaps
 
-MISSING_GENOTYPE = -127
 MISSING, NUMBER, WORD, NIL = range(
     4
 )  # A nil, such as None or a dash, is missing among numbers and a label among words.
@@ -37,6 +37,8 @@ def _runs(positions: Array) -> list[slice]:
 
 def submatrix(matrix: Any, rows: Array, columns: Array) -> Any:
     """A view where that is possible, and otherwise one copy."""
+    if isinstance(matrix, Matrix):
+        return matrix.subset(rows, columns)
     if sparse.issparse(matrix):
         matrix = matrix if np.array_equal(columns, np.arange(matrix.shape[1])) else matrix[:, columns]
         return matrix if np.array_equal(rows, np.arange(matrix.shape[0])) else matrix[rows]
@@ -50,13 +52,12 @@ def submatrix(matrix: Any, rows: Array, columns: Array) -> Any:
 
 def as_floats(matrix: Any) -> Array:
     """Dense float64 with NaN where missing."""
-    if sparse.issparse(matrix):
-        return matrix.toarray().astype(np.float64, copy=False)
-    return np.where(matrix == MISSING_GENOTYPE, np.nan, matrix) if matrix.dtype == np.int8 else matrix
+    return with_gaps(matrix).dense()
 
 
 def _replaced(numbers: Any, old: float, new: float) -> Any:
     """Float64 is written to. A compact matrix is copied, and stays compact if it can hold the result."""
+    numbers = np.array(numbers.dense()) if isinstance(numbers, Matrix) else numbers
     if sparse.issparse(numbers) and old != 0:
         numbers = numbers.copy()
         numbers.data[numbers.data == old] = new
@@ -72,7 +73,7 @@ def _replaced(numbers: Any, old: float, new: float) -> Any:
 
 @dataclass(frozen=True)
 class Cells:
-    numbers: Any  # float64 with NaN where there is no number, int8 genotypes, or sparse
+    numbers: Any  # float64 with NaN where there is no number, int8 genotypes, sparse, or a user's Matrix
     codes: Any  # sparse, by column: a cell's place in `spellings`, or 0 if it is empty or a plain number
     spellings: pa.Array
     kinds: Array  # of each spelling
@@ -84,7 +85,7 @@ class Cells:
 
     @property
     def is_compact(self) -> bool:
-        return sparse.issparse(self.numbers) or self.numbers.dtype == np.int8
+        return with_gaps(self.numbers).is_compact
 
     def take(self, rows: Array, columns: Array) -> Cells:
         return replace(self, numbers=submatrix(self.numbers, rows, columns), codes=submatrix(self.codes, rows, columns))
@@ -105,7 +106,7 @@ class Cells:
         return codes
 
     def column_numbers(self, j: int) -> Array:
-        return as_floats(self.numbers[:, j : j + 1])[:, 0]
+        return with_gaps(self.numbers).subset(features=slice(j, j + 1)).dense()[:, 0]
 
     def written(self, codes: Array, numbers: Array) -> tuple[Array, Array]:
         """Some cells' places among their distinct spellings, and those."""

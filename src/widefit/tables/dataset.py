@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,6 +12,7 @@ from widefit._core.checks import require_weighted_event
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
 from widefit.families import Family, Numeric
+from widefit.matrix import Matrix, with_gaps
 from widefit.tables.annotation import annotate, with_usual_names
 from widefit.tables.cells import as_floats
 from widefit.tables.features import Features, take_features
@@ -36,7 +36,7 @@ class Dataset:
     target: str
     ids: Array
     y: Array
-    values: Any  # features: float64 with NaN, int8 genotypes with MISSING_GENOTYPE, or SciPy sparse
+    values: Matrix  # the features, with their gaps
     schema: Schema
     groups: Array | None = None
     folds: Array | None = None
@@ -150,7 +150,9 @@ def _about_cells(schema: Schema, parts: list[Features]) -> list[str]:
     return notes
 
 
-def _dataset(samples: Samples, roles: Roles, target: Target, values: Any, schema: Schema, notes: list[str]) -> Dataset:
+def _dataset(
+    samples: Samples, roles: Roles, target: Target, values: Matrix, schema: Schema, notes: list[str]
+) -> Dataset:
     """What training and test sets have in common."""
     data = Dataset(target.name, samples.ids[target.rows], target.y, values, schema, notes=notes, family=target.family)
     distinct = numbered_repeats(data.ids) if samples.from_file else data.ids
@@ -171,7 +173,7 @@ def select(samples: Samples, roles: Roles) -> Dataset:
     parts = _take_columns(samples, roles, target, notes)
     schema = _common_schema(parts)
     features, *covariates = (part for _, part in parts)
-    data = _dataset(samples, roles, target, features.values, schema, notes)
+    data = _dataset(samples, roles, target, with_gaps(features.values), schema, notes)
     data.covariates = np.hstack([data.covariates, *(part.values for part in covariates)])
     data.folds = sample_labels(samples, roles.folds, "--fold-column", target.rows)
     data.id_column = None if main.id_position is None else main.header[main.id_position] or None

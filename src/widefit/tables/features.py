@@ -10,7 +10,8 @@ from scipy import sparse
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
-from widefit.tables.cells import MISSING_GENOTYPE, NIL, WORD, Cells, as_floats, submatrix
+from widefit.matrix import Matrix, with_gaps
+from widefit.tables.cells import NIL, WORD, Cells, as_floats, submatrix
 from widefit.tables.names import canonical
 from widefit.tables.raw_table import DURATION, Column, Table
 
@@ -112,11 +113,8 @@ def _row_blocks(matrix: Array) -> Iterator[Array]:
     return (matrix[start : start + step] for start in range(0, len(matrix), step))
 
 
-def _count_missing(values: Any) -> int:
-    if sparse.issparse(values):
-        return int(np.isnan(values.data).sum())
-    is_missing = (lambda block: block == MISSING_GENOTYPE) if values.dtype == np.int8 else np.isnan
-    return sum(int(np.count_nonzero(is_missing(block))) for block in _row_blocks(values))
+def _count_missing(values: Matrix) -> int:
+    return int(np.sum(values.shape[0] - values.observed()[0]))
 
 
 def has_infinities(cells: Cells, rows: Array) -> Array:
@@ -210,5 +208,10 @@ def take_features(
         values[:, is_text] = np.where(codes < 0, np.nan, np.searchsorted(used, codes))
     vocabulary = labels.vocabulary.to_numpy(dtype=object)[used]
     return Features(
-        columns[kept], is_text, values, vocabulary, _count_missing(values), table.names[columns[kept & constant]]
+        columns[kept],
+        is_text,
+        values,
+        vocabulary,
+        _count_missing(with_gaps(values)),
+        table.names[columns[kept & constant]],
     )

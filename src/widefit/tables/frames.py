@@ -13,6 +13,7 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import suggestion
 from widefit._runtime.memory import require_memory
+from widefit.matrix import Matrix
 from widefit.tables.cells import NUMBER, Cells, spelled
 from widefit.tables.raw_table import Table
 from widefit.tables.spellings import with_text
@@ -129,6 +130,8 @@ def table_from_python(data: Any, source: str, prefix: str = "x", layer: str | No
     """A pandas index gives the IDs. The columns of an array are named by the prefix and their position."""
     if hasattr(data, "var_names"):
         return _from_anndata(data, source, layer or "X")
+    if isinstance(data, Matrix):
+        return Table(source, np.array([f"{prefix}{j}" for j in range(data.shape[1])], object), Cells.of_numbers(data))
     is_indexed = isinstance(data, pd.DataFrame | pd.Series)
     data = data.to_pandas() if hasattr(data, "to_pandas") else data
     if isinstance(data, pd.Series | pd.Categorical | pd.Index):

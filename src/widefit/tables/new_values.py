@@ -9,6 +9,7 @@ from scipy import sparse
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import listing
+from widefit.matrix import Matrix, with_gaps
 from widefit.tables.cells import MISSING_GENOTYPE, WORD, as_floats
 from widefit.tables.features import has_infinities, read_labels, read_numbers, writable
 from widefit.tables.formats.vcf import FAILED
@@ -23,7 +24,7 @@ _TRUTH = {"true": 1.0, "false": 0.0}
 
 
 class NewValues(NamedTuple):
-    values: Any  # of the new table's own kind: float64, int8 or sparse
+    values: Matrix
     covariates: Array
     unseen: Array  # the rows that have a category which the training set lacked
 
@@ -109,4 +110,4 @@ def values_like(
         )
         covariates[:, k] = as_floats(part)[:, 0]
         unseen |= strange
-    return NewValues(values, covariates, unseen)
+    return NewValues(with_gaps(values), covariates, unseen)

@@ -6,6 +6,8 @@ import pandas as pd
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import suggestion
+from widefit.matrix import Matrix, as_matrix
+from widefit.matrix.scaling import standardised
 
 _STEPS = ("snv", "savgol", "log", "log1p")
 _NUMBERED = r"^(?P<prefix>\D*)(?P<number>\d+(?:[.,]\d+)?)(?P<unit>\D*(?:cm.?\^?-?1\W?)?)$"
@@ -68,15 +70,23 @@ def _savgol(step: str, X: Array) -> Array:
         raise InputError(f"Cannot apply {step!r} to {X.shape[1]} features: {error}. {form}") from error
 
 
-def apply_step(step: str, X: Array, names: Array) -> Array:
+def _logarithm(step: str, X: Matrix, names: Array) -> Matrix:
+    lows = X.range[0]
+    if lows.min(initial=1) <= (0 if step == "log" else -1):
+        cure = "For counts with zeros, use log1p." if lows.min() == 0 else "Leave the step out, or put it first."
+        raise InputError(f"Cannot take {step} of {lows.min():g}, a value of {names[lows.argmin()]!r}. {cure}")
+    return as_matrix(np.log(X.dense())) if step == "log" else X.mapped(_log1p)
+
+
+def _log1p(cells: Array, _rows: Array, _features: Array) -> Array:
+    return np.log1p(cells)
+
+
+def apply_step(step: str, X: Matrix, names: Array) -> Matrix:
     if step.partition(":")[0] == "savgol":
-        return _savgol(step, X)
+        return as_matrix(_savgol(step, X.dense()))
     if step == "snv":
-        spread = X.std(axis=1, keepdims=True)
-        return (X - X.mean(axis=1, keepdims=True)) / np.where(spread > 0, spread, 1.0)
+        return as_matrix(standardised(X.dense()))
     if step not in _STEPS:
         raise InputError(f"--preprocess has no step {step!r}. {suggestion(step, _STEPS)}")
-    if X.min(initial=1) <= (0 if step == "log" else -1):
-        cure = "For counts with zeros, use log1p." if X.min() == 0 else "Leave the step out, or put it first."
-        raise InputError(f"Cannot take {step} of {X.min():g}, a value of {names[X.min(axis=0).argmin()]!r}. {cure}")
-    return np.log(X) if step == "log" else np.log1p(X)
+    return _logarithm(step, X, names)

@@ -2,17 +2,25 @@
 
 from collections.abc import Iterable
 from numbers import Integral
-from typing import Any
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.checks import whole_number
 from widefit._core.errors import InputError, ParameterError
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import counted
 
 Split = tuple[Array, Array]
+
+
+@runtime_checkable
+class Splitter(Protocol):
+    def split(self, X: Array, y: Array, groups: Array | None) -> Iterable[Split]: ...
+
+
+type Folds = int | Splitter | Iterable[Split]
 
 
 def _balanced(counts: Array, order: Array, k: int) -> Array:
@@ -52,7 +60,7 @@ def labelled_folds(labels: Array) -> list[Split]:
 
 
 def make_splits(
-    cv: Any, X: Array, y: Array, weights: Array, groups: Array | None, random_state: Any, strata: Array | None = None
+    cv: Folds, y: Array, weights: Array, groups: Array | None, random_state: Seed, strata: Array | None = None
 ) -> list[Split]:
     """The splits that `cv` stands for, leaving out any whose held-out rows all have zero weight."""
     rows = np.arange(len(y))
@@ -60,10 +68,10 @@ def make_splits(
         rows = np.flatnonzero(weights)
         kept_groups, kept_strata = (None if codes is None else codes[rows] for codes in (groups, strata))
         splits = shuffled_folds(len(rows), whole_number("cv", cv, 2), kept_groups, seed_from(random_state), kept_strata)
-    elif isinstance(cv, str) or not (hasattr(cv, "split") or isinstance(cv, Iterable)):
+    elif isinstance(cv, str) or not isinstance(cv, Splitter | Iterable):
         raise ParameterError(f"cv must be a number of folds, a splitter or a list of (train, test) pairs, not {cv!r}.")
     else:
-        splits = cv.split(X, y, groups) if hasattr(cv, "split") else cv
+        splits = list(cv.split(rows[:, None], y, groups) if isinstance(cv, Splitter) else cv)
     try:
         splits = [(rows[np.asarray(train)], rows[np.asarray(test)]) for train, test in splits]
     except IndexError as error:

@@ -2,59 +2,75 @@
 
 import json
 from collections.abc import Callable, Hashable
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Protocol, Self, cast
 
 import numpy as np
 from sklearn.base import clone
 
 from widefit._core.arrays import Array
+from widefit._core.seeds import Seed
 from widefit._runtime.fingerprint import describe
 from widefit.families import Family
-from widefit.matrix import Matrix, as_matrix
-from widefit.tuning.splits import Split, make_splits
+from widefit.matrix import Matrix
+from widefit.tuning.splits import Folds, Split, make_splits
 
 
+class Fittable(Protocol):
+    def get_params(self, deep: bool) -> dict[str, object]: ...
+
+    def fit_on(self, workspace: Workspace) -> Self: ...
+
+
+@dataclass(frozen=True, eq=False)
 class Workspace:
-    """Checked data that nobody may change. Models that are fitted on the same one share designs, ranks and fits.
+    """Checked data that nobody may change: the features, and a target for them.
 
-    `y` is as `family` holds it. `groups` are codes, or None. Some of the family's classes may have no row.
+    The matrix keeps what follows from the features alone, such as ranks and Gram matrices. The workspace keeps what
+    follows from the target too, such as designs and fits.
     """
 
-    def __init__(self, X: Any, y: Array, family: Family, weights: Array, groups: Array | None = None) -> None:
-        self.X = X
-        self.y = y
-        self.family = family
-        self.weights = weights
-        self.groups = groups
-        self._cache: dict[Hashable, Any] = {}
+    matrix: Matrix
+    y: Array  # as `family` holds it. Some of the family's classes may have no row.
+    family: Family
+    weights: Array
+    groups: Array | None = None  # codes
+    offset: Array | None = None  # rows x outputs of a part of eta that is known, for a model that `takes_offset`
+    _known: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def X(self) -> Array:
+        """The whole table as doubles, for a simple method of one's own. widefit's read `matrix`."""
+        return self.matrix.dense()
 
     def cached[T](self, key: Hashable, compute: Callable[[], T]) -> T:
         """`key` must name all that the value depends on besides the data."""
-        if key not in self._cache:
-            self._cache[key] = compute()
-        return self._cache[key]
+        if key not in self._known:
+            self._known[key] = compute()
+        return cast(T, self._known[key])
 
-    @property
-    def matrix(self) -> Matrix:
-        return self.cached("matrix", lambda: as_matrix(self.X, self.weights))
-
-    def splits(self, cv: Any, random_state: Any) -> list[Split]:
+    def splits(self, cv: Folds, random_state: Seed) -> list[Split]:
         """The splits that `cv` stands for. A number gives folds that are stratified and keep groups whole."""
-        return make_splits(cv, self.X, self.y, self.weights, self.groups, random_state, self.family.strata(self.y))
+        return make_splits(cv, self.y, self.weights, self.groups, random_state, self.family.strata(self.y))
 
-    def fit[T](self, estimator: T) -> T:
+    def fit[T: Fittable](self, estimator: T) -> T:
         """A fitted copy of one of widefit's estimators. Equal estimators get the same copy."""
-        model: Any = clone(estimator)
-        key: Any = type(model), json.dumps(describe(model.get_params(deep=False)))
+        model: T = clone(estimator)
+        key = type(model), json.dumps(describe(model.get_params(deep=False)))
         return self.cached(key, lambda: model.fit_on(self))
 
-    def with_features(self, key: Hashable, compute: Callable[[], Any]) -> Workspace:
+    def with_features(self, key: Hashable, compute: Callable[[], Matrix]) -> Workspace:
         """The same rows with other features, which `key` names."""
-        return self.cached(
-            ("features", key), lambda: Workspace(compute(), self.y, self.family, self.weights, self.groups)
-        )
+        return self.cached(("features", key), lambda: replace(self, matrix=compute()))
 
     def on_rows(self, rows: Array) -> Workspace:
         """A copy of some rows, which shares nothing."""
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
-        return Workspace(self.X[rows], self.y[rows], self.family, self.weights[rows], groups)
+        offset = None if self.offset is None else self.offset[rows]
+        return Workspace(self.matrix.subset(rows), self.y[rows], self.family, self.weights[rows], groups, offset)
+
+    def weighted_rows(self) -> Workspace:
+        """Without the rows of no weight."""
+        if self.weights.all():
+            return self
+        return self.cached("weighted rows", lambda: self.on_rows(np.flatnonzero(self.weights)))

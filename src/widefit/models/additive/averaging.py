@@ -87,7 +87,7 @@ class Average:
             for model, own in models:
                 versions[model, :, start:stop] += own
         scales = np.reshape([self.space.scales[j] for j in used], (-1, 6))
-        terms = Terms.linear(features.X, self._slopes())._replace(
+        terms = Terms.linear(features.matrix.range, self._slopes())._replace(
             columns=columns,
             scales=np.column_stack([features.mean[columns], features.deviation[columns], scales]),
             layout=np.array(layout, dtype=np.int64).reshape(-1, 5),
@@ -95,7 +95,7 @@ class Average:
             centres=np.zeros(ends[-1]),
             coefficients=self.unit * np.vstack([versions[:, 0].mean(axis=0), *versions[:, 1:]]),
         )
-        bases = terms.bases(features.X[:, columns], slice(None))[0]
+        bases = terms.bases(features.matrix.dense(columns), slice(None))[0]
         fitted = terms.coefficients[0] @ bases
         margin = _OUTPUT_MARGIN * np.ptp(fitted)
         limits = np.array([fitted.min() - margin, fitted.max() + margin]) - fitted.mean()

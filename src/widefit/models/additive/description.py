@@ -19,9 +19,9 @@ _LISTED = 0.2
 _FAINT = 0.05  # A dense part that adds less than this share of the fit's deviation is not listed.
 
 
-def _fitted_by_kind(model: Terms, X: Array) -> dict[tuple[int, ...], dict[str, Array]]:
+def _fitted_by_kind(model: Terms, features: Features) -> dict[tuple[int, ...], dict[str, Array]]:
     """What the terms on exactly one column, or one pair, add to each row."""
-    bases = model.bases(X[:, model.columns], slice(None))[0]
+    bases = model.bases(features.matrix.dense(model.columns), slice(None))[0]
     fitted: dict[tuple[int, ...], dict[str, Any]] = defaultdict(lambda: defaultdict(float))
     columns = model.columns.tolist()
     for shape, a, b, start, stop in model.layout.tolist():
@@ -37,7 +37,7 @@ def describe_terms(
     variance = (model.slopes * features.deviation) ** 2
     rows: list[Any] = [(name(j), "covariate", 1.0, np.sqrt(variance[j]), (j,)) for j in covariates.tolist()]
     if average is not None:
-        fitted = _fitted_by_kind(model, features.X)
+        fitted = _fitted_by_kind(model, features)
         for group, count in average.on_features.items():
             columns = tuple(features.columns[list(group)].tolist())
             by_kind = fitted[columns]
@@ -49,7 +49,7 @@ def describe_terms(
         if average.dense_models >= _LISTED * average.count:
             dense = model.slopes.copy()
             dense[covariates] = 0
-            if (effect := (features.X @ dense).std()) > _FAINT * np.sqrt(variance.sum()):
+            if (effect := features.matrix.combine(dense).std()) > _FAINT * np.sqrt(variance.sum()):
                 rows.append(("all features", "dense", average.dense_models / average.count, effect, ()))
     rows.sort(key=lambda row: -row[3])
     return pd.DataFrame(rows, columns=["term", "kind", "probability", "effect", "features"]), shares(np.sqrt(variance))
@@ -58,7 +58,7 @@ def describe_terms(
 def selected(features: Features, inclusion: Array) -> Array:
     """Features that can stand in for each other split their probability, so it is added up over them."""
     seen = np.flatnonzero(inclusion)
-    Z = features.standardised(seen)
+    Z = features.matrix.standardised(seen)
     alike = np.abs(Z @ Z.T) >= _INTERCHANGEABLE * Z.shape[1]
     support = np.zeros(len(inclusion), dtype=bool)
     support[seen] = (alike @ inclusion[seen] >= _SELECTED) & (inclusion[seen] >= _LISTED)

@@ -11,6 +11,7 @@ from widefit._core.checks import real_number
 from widefit._core.errors import InputError
 from widefit._core.seeds import seed_from
 from widefit._runtime.threads import one_blas_thread
+from widefit.matrix import as_matrix
 from widefit.models.additive.averaging import Average
 from widefit.models.additive.description import describe_terms, selected
 from widefit.models.additive.features import Features
@@ -18,7 +19,7 @@ from widefit.models.additive.search import sample_models
 from widefit.models.additive.space import Space
 from widefit.models.additive.terms import Terms
 from widefit.models.base import Regressor
-from widefit.models.records import Record
+from widefit.models.records import Record, predicted
 from widefit.tuning.workspace import Workspace
 
 _FEWEST_ROWS = 6  # beyond the covariates; with fewer there is no search
@@ -42,7 +43,7 @@ def _with_fixed_part(
 ) -> Terms:
     """The intercept and the covariates' slopes, by least squares on what the terms leave."""
     root = np.sqrt(weights)
-    left = y - model.predict(features.X)
+    left = y - predicted(model, features.matrix)
     origin = np.median(left)
     solution = np.linalg.lstsq((fixed * root).T, (left - origin) * root)[0]
     deviation = features.deviation[covariates]
@@ -115,18 +116,17 @@ class SparseAdditive(Regressor):
         return str(self.feature_names_in_[column]) if hasattr(self, "feature_names_in_") else f"x{column}"
 
     def _fit(self, workspace: Workspace) -> None:
-        rows: Any = slice(None) if workspace.weights.all() else workspace.weights > 0
-        X, y, weights = workspace.X[rows], workspace.y[rows], workspace.weights[rows]
-        groups = None if workspace.groups is None else np.unique(workspace.groups[rows], return_inverse=True)[1]
+        rows, kept = workspace.weights > 0, workspace.weighted_rows()
+        X, y, weights, groups = kept.matrix, kept.y, kept.weights, kept.groups
         covariates = self._columns("covariates", self.covariates)
         features = Features(X, covariates)
-        fixed = np.vstack([np.ones(len(y)), features.standardised(covariates)])
+        fixed = np.vstack([np.ones(len(y)), features.matrix.standardised(covariates)])
         average = self._search(features, y, fixed, weights, groups)
         inclusion = np.zeros(X.shape[1])
         inclusion[covariates] = 1.0
         self.held_out_ = np.full(len(workspace.y), np.nan)
         if average is None:
-            model = Terms.linear(X, np.zeros(X.shape[1]))
+            model = Terms.linear(X.range, np.zeros(X.shape[1]))
         else:
             model, weights = average.record(), average.weights
             inclusion[features.columns] = average.inclusions / average.count
@@ -154,7 +154,7 @@ class SparseAdditive(Regressor):
         """
         if not 0 < real_number("level", level) < 1:
             raise InputError(f"level must lie between 0 and 1, not {level}.")
-        X, (variances, chances) = self._new_data(X), self._noise
+        X, (variances, chances) = as_matrix(self._new_data(X)).dense(), self._noise
         deviations, noise = np.sqrt(2 * variances), 0.0
         if top := deviations.max():
             noise = top * brentq(

@@ -4,11 +4,12 @@ import numpy as np
 from scipy.linalg import eigh, orth
 from scipy.special import ndtri
 
-from widefit._core.arrays import Array
+from widefit._core.arrays import Array, reciprocal
 from widefit._core.jit import summing_kernel
 from widefit._runtime.threads import blocks
-from widefit.matrix import as_matrix
+from widefit.matrix import Matrix
 from widefit.matrix.base import CELLS_IN_CACHE
+from widefit.matrix.ranks import ranks_of
 from widefit.models.additive.likelihood import Target
 
 BINS = 24
@@ -18,36 +19,28 @@ _FLATTENING = 0.25  # the flatter kernel's eigenvalues, as a power of ridge's
 
 
 @summing_kernel
-def _score_by_rank(
-    keys: Array, mask: int, table: Array, bin_of: Array, scores: Array, bends: Array, bins: Array
-) -> bool:
+def _score_by_rank(doubled: Array, table: Array, bin_of: Array, scores: Array, bends: Array, bins: Array) -> bool:
     """Give each value the normal score, bend and bin of its midrank, and say whether any feature has ties.
 
-    A row of `keys` is sorted, with a value in the high bits and its row under `mask`. The tables are by twice the
-    midrank, and standardise a feature without ties.
+    `doubled` has twice the midranks, by which the tables go. They standardise a feature without ties.
     """
-    n = keys.shape[1]
+    n = doubled.shape[1]
     any_ties = False
-    for j in range(len(keys)):
-        key = keys[j]
-        start = stop = ties = 0
-        for k in range(n - 1):
-            ties += key[k + 1] ^ key[k] <= mask
-        for k in range(n):
-            if k == stop:  # Equal values run from start up to stop.
-                start, stop = k, k + 1
-                while ties and stop < n and key[stop] ^ key[k] <= mask:
-                    stop += 1
-            row, at = np.uint64(key[k] & mask), np.uint64(start + stop - 1)
-            scores[j, row], bends[j, row], bins[j, row] = table[0, at], table[1, at], bin_of[at]
-        any_ties |= ties > 0
-        for form in range(2 if ties else 0):
+    for j in range(len(doubled)):
+        squares = np.int64(0)
+        for i in range(n):
+            at = doubled[j, i]
+            scores[j, i], bends[j, i], bins[j, i] = table[0, at], table[1, at], bin_of[at]
+            squares += np.int64(at) * np.int64(at)
+        has_ties = 3 * squares < 2 * (n - 1) * n * (2 * n - 1)  # Averaging any ranks lowers their sum of squares.
+        any_ties |= has_ties
+        for form in range(2 if has_ties else 0):
             values = bends[j] if form else scores[j]
-            total = squares = 0.0
+            total = spread = 0.0
             for i in range(n):
                 total += values[i]
-                squares += np.float64(values[i]) * values[i]
-            variance = squares / n - (total / n) * (total / n)
+                spread += np.float64(values[i]) * values[i]
+            variance = spread / n - (total / n) * (total / n)
             inverse = 1 / np.sqrt(variance) if variance > 1e-8 else 0.0
             for i in range(n):
                 values[i] = (values[i] - total / n) * inverse
@@ -62,15 +55,6 @@ def _rank_tables(n: int) -> tuple[Array, Array]:
     return forms.astype(np.float32), (place * BINS).astype(np.uint8)
 
 
-def _sorted_keys(Z: Array, mask: int) -> Array:
-    """Sorting integers that carry their row is several times faster than argsort."""
-    keys = (Z + (1 + np.sqrt(Z.shape[1]))).view(np.int64)  # Positive doubles order as their bits do.
-    keys &= ~mask
-    keys |= np.arange(Z.shape[1])
-    keys.view(np.float64).sort(axis=1)
-    return keys
-
-
 class Features:
     """The `columns` of X that vary and are not covariates. Feature j is columns[j], standardised.
 
@@ -78,57 +62,36 @@ class Features:
     the size of those; and `bins`, their ranks in BINS classes.
     """
 
-    def __init__(self, X: Array, covariates: Array) -> None:
-        n, p = X.shape
-        self.X = X
-        self.mean, self.deviation = np.empty((2, p))
-        forms = np.empty((3, p, n), np.float32)
-        bins = np.empty((p, n), np.uint8)
-        self.has_ties = False
-        self._row_products = np.zeros((n, n)) if p > n else None
-        free = np.ones(p, dtype=bool)
+    def __init__(self, matrix: Matrix, covariates: Array) -> None:
+        (n, p), (shift, self.deviation) = matrix.shape, matrix.standard
+        self.matrix = matrix
+        self.mean = matrix.origin + shift
+        free = self.deviation > 0
         free[covariates] = False
-        tables = _rank_tables(n)
-        mask = 2 ** n.bit_length() - 1
-        end = 0
-        for part in blocks(p, max(CELLS_IN_CACHE // n, min(n, 500) if p > n else 8)):
-            block = as_matrix(X[:, part])
-            (shift,), (deviation,) = block.moments(np.full((1, n), 1 / n))
-            self.mean[part] = block.origin + shift
-            self.deviation[part] = deviation
-            free[part] &= deviation > 0
-            kept = slice(None) if free[part].all() else free[part]
-            Z = block.take(slice(None))[kept]
-            Z -= shift[kept, None]
-            Z *= 1 / deviation[kept, None]
-            own = slice(end, end := end + len(Z))
-            forms[2, own] = Z
-            self.has_ties |= _score_by_rank(_sorted_keys(Z, mask), mask, *tables, *forms[:2, own], bins[own])
-            if self._row_products is not None:
-                self._row_products += Z.T @ Z
         self.columns = np.flatnonzero(free)
-        self.scores, self.bends, self.lines = forms[:, :end]
-        self.bins = bins[:end]
+        self.scores, self.bends, self.lines = np.empty((3, len(self), n), np.float32)
+        self.bins = np.empty((len(self), n), np.uint8)
+        self.has_ties = False
+        self._row_products = matrix.row_gram(shift, reciprocal(self.deviation) * free) if p > n else None
+        tables, ranks, end = _rank_tables(n), ranks_of(matrix), 0
+        for part in blocks(p, max(CELLS_IN_CACHE // n, 64)):
+            doubled = ranks.places(part)[1][free[part]]
+            own = slice(end, end := end + len(doubled))
+            self.lines[own] = matrix.standardised(part)[free[part]]
+            self.has_ties |= _score_by_rank(doubled, *tables, self.scores[own], self.bends[own], self.bins[own])
 
     def __len__(self) -> int:
         return len(self.columns)
 
-    def standardised(self, columns: Array) -> Array:
-        """Some columns of X as rows; zero for one that is constant."""
-        Z = np.subtract(self.X[:, columns].T, self.mean[columns, None], order="C")
-        Z /= np.where(self.deviation[columns] > 0, self.deviation[columns], np.inf)[:, None]
-        return Z
-
     def products(self, dual: Array) -> Array:
         """The product of each feature with a vector that sums to zero."""
-        parts = blocks(len(self.mean), CELLS_IN_CACHE // len(dual))
-        products = np.concatenate([dual @ (self.X[:, part] - self.mean[part]) for part in parts])
+        products = self.matrix.products(dual) - self.matrix.standard[0] * dual.sum()
         return products[self.columns] / self.deviation[self.columns]
 
     def _eigenvectors(self, root: Array, fixed: Array) -> tuple[Array, Array]:
         """Eigenvalues and orthonormal rows of the weighted linear kernel, outside the orthonormal rows `fixed`."""
         if self._row_products is None:
-            Z = self.standardised(self.columns)
+            Z = self.matrix.standardised(self.columns)
             Z *= root
             Z -= (Z @ fixed.T) @ fixed
             gram = Z @ Z.T

@@ -67,7 +67,7 @@ class Space:
         if len(wanted - self._cached) + len(self._cached) > len(self._axes):
             self._cached = set()
         new = sorted(wanted - self._cached)
-        Z = self.features.standardised(self.features.columns[new])
+        Z = self.features.matrix.standardised(self.features.columns[new])
         for j, z, ordered in zip(new, Z, np.sort(Z, axis=1)):
             self._slots[j] = slot = len(self._cached)
             self._cached.add(j)

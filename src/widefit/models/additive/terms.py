@@ -30,9 +30,9 @@ class Terms(NamedTuple):
     limits: Array  # the least and the most that the terms may add
 
     @classmethod
-    def linear(cls, X: Array, slopes: Array) -> Terms:
-        """A model without terms, whose slopes level off some way beyond the range of X."""
-        low, high = X.min(axis=0), X.max(axis=0)
+    def linear(cls, ranges: Array, slopes: Array) -> Terms:
+        """A model without terms, whose slopes level off some way beyond the features' ranges."""
+        low, high = ranges
         margin = LINE_MARGIN * (high - low)
         return cls(
             intercept=np.zeros(()),

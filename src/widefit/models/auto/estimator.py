@@ -61,7 +61,7 @@ _DOCSTRING = """
 
 
 class _Auto(Estimator):
-    _takes_compact = True
+    takes_compact = True
     _family_name: str
 
     def __init__(self, estimators: Any = None, *, cv: Any = 5, standardize: bool = True, random_state: Any = 0) -> None:

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
+from widefit.matrix import as_matrix
 from widefit.models.base import Estimator
-from widefit.models.kernels.views import Recipe, View, recipes, take_rows
+from widefit.models.kernels.views import Recipe, View, recipes
 from widefit.models.records import Record, saved
 from widefit.tuning.workspace import Workspace
 
@@ -21,14 +22,14 @@ class OnView(NamedTuple):
     part: Any
 
     def predict(self, X: Any) -> Array:
-        return self.part.predict(self.view.of(X))
+        return self.part.predict(self.view.of(as_matrix(X)))
 
     def used(self, p: int) -> Array:
         return self.view.reads(self.part.used(len(self.view.scale.reshape(p))))
 
 
 def is_skewed(workspace: Workspace) -> bool:
-    return _LOGS in recipes(workspace.X, np.flatnonzero(workspace.weights), standardize=False)
+    return _LOGS in recipes(workspace.matrix, np.flatnonzero(workspace.weights), standardize=False)
 
 
 class Logged(Estimator):
@@ -38,9 +39,9 @@ class Logged(Estimator):
         self.estimator = estimator
 
     def _fit(self, workspace: Workspace) -> None:
-        self.view_ = _LOGS.blank(take_rows(workspace.X, np.flatnonzero(workspace.weights)))
+        self.view_ = _LOGS.blank(workspace.weighted_rows().matrix)
         self.view_.scale[:] = 1
-        logs = workspace.with_features("logs", lambda: self.view_.of(workspace.X))
+        logs = workspace.with_features("logs", lambda: as_matrix(self.view_.of(workspace.matrix), workspace.weights))
         self.estimator_ = logs.fit(self.estimator)
         self.held_out_ = self.estimator_.held_out_
         self.feature_importances_ = self.estimator_.feature_importances_
@@ -50,4 +51,4 @@ class Logged(Estimator):
 
     def predict(self, X: Any) -> Array:
         """What the estimator predicts from the logarithms of X."""
-        return self.estimator_.predict(self.view_.of(self._new_data(X)))
+        return self.estimator_.predict(self.view_.of(as_matrix(self._new_data(X))))

@@ -5,7 +5,6 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import clone
 from sklearn.utils.validation import has_fit_parameter
 
@@ -15,9 +14,8 @@ from widefit._core.errors import ParameterError
 from widefit.models import fitting
 from widefit.models.auto.logged import Logged, is_skewed
 from widefit.models.base import Estimator
-from widefit.models.blend import Blend, blend_of, prediction_limits
-from widefit.models.kernels.views import as_block
-from widefit.models.records import Record
+from widefit.models.blend import blend_of, prediction_limits
+from widefit.models.records import predicted
 from widefit.models.trees.parameters import features_per_split
 from widefit.tuning.workspace import Workspace
 
@@ -78,13 +76,9 @@ def build_members(given: Any, family: str, shared: dict[str, Any]) -> dict[str, 
     return members
 
 
-def _needs_dense(member: Any, X: Any) -> bool:
-    return (sparse.issparse(X) or X.dtype != np.float64) and not getattr(member, "_takes_compact", False)
-
-
 def suitable(defaults: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
     """The default members that are worth fitting to this table."""
-    X, outputs = workspace.X, workspace.family.outputs
+    X, outputs = workspace.matrix, workspace.family.outputs
     rows, features = int(np.count_nonzero(workspace.weights)), X.shape[1]
     tried = features_per_split(defaults["forest"].max_features, features)
     has_forest = rows <= _FOREST_ROWS and rows * tried <= _FOREST_CELLS
@@ -95,30 +89,23 @@ def suitable(defaults: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
     }
     if rows > _FOREST_ROWS:
         defaults = defaults | {"boosting": clone(defaults["boosting"]).set_params(cv=2)}  # A quarter of the cost of 5.
-    can_be_dense = X.shape[0] * features <= _DENSE_CELLS
+    can_be_dense = not X.is_compact or X.shape[0] * features <= _DENSE_CELLS
     return {
         name: member
         for name, member in defaults.items()
-        if wanted.get(name, True) and (can_be_dense or not _needs_dense(member, X))
+        if wanted.get(name, True) and (can_be_dense or member.takes_compact)
     }
 
 
 def fit_member(member: Any, workspace: Workspace, seed: int) -> Any:
-    if _needs_dense(member, compact := workspace.X):
-        workspace = workspace.with_features("dense", lambda: as_block(compact))
     if isinstance(member, Estimator):
         return workspace.fit(member)
     model, rows = clone(member), np.flatnonzero(workspace.weights)
     # The weights still count in the blend where a member cannot take them.
     weights = workspace.weights[rows] if has_fit_parameter(model, "sample_weight") else None
     groups = None if workspace.groups is None else workspace.groups[rows]
-    fitting.fit(model, workspace.X[rows], workspace.y[rows], groups, seed, weights)
+    fitting.fit(model, workspace.matrix.subset(rows).dense(), workspace.y[rows], groups, seed, weights)
     return model
-
-
-def _alone(record: Record, workspace: Workspace) -> Blend:
-    """A blend of one, which takes features in any storage."""
-    return blend_of(workspace, np.ones(1), (record,))
 
 
 def _refitted(members: dict[str, Any], workspace: Workspace, cv: Any, seed: int) -> dict[str, Array]:
@@ -132,7 +119,7 @@ def _refitted(members: dict[str, Any], workspace: Workspace, cv: Any, seed: int)
         counts[test] += 1
         for name, member in members.items():
             record = fitting.record_of(fit_member(member, fold, seed), family)
-            totals[name][test] += _alone(record, fold).predict(workspace.X[test])
+            totals[name][test] += predicted(blend_of(fold, np.ones(1), (record,)), workspace.matrix.subset(test))
     return {name: total / np.where(counts > 0, counts, np.nan) for name, total in totals.items()}
 
 
@@ -143,7 +130,7 @@ def _own_held_out(model: Any, workspace: Workspace) -> Array | None:
     if not np.isnan(held_out := getattr(model, "held_out_", np.nan)).all():
         return np.asarray(held_out)
     record = model.record()
-    return None if record.used(workspace.X.shape[1]).any() else _alone(record, workspace).predict(workspace.X)
+    return None if record.used(workspace.matrix.shape[1]).any() else predicted(record, workspace.matrix)
 
 
 def held_out_etas(members: dict[str, Any], fitted: dict[str, Any], workspace: Workspace, cv: Any, seed: int) -> Array:

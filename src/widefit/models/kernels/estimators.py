@@ -16,9 +16,9 @@ from widefit.models.blend import blend_of
 from widefit.models.calibration import Calibrated, calibrate
 from widefit.models.kernels.process import KERNELS, Process
 from widefit.models.kernels.search import Candidate, Found, search
-from widefit.models.kernels.views import WORDS, Recipe, evenly, recipes, take_rows
+from widefit.models.kernels.views import WORDS, Recipe, evenly, recipes
 from widefit.models.line import fit_line
-from widefit.models.records import Record
+from widefit.models.records import Record, predicted
 from widefit.tuning.stacking import HeldOut
 from widefit.tuning.workspace import Workspace
 
@@ -93,7 +93,7 @@ def _held_out_scores(workspace: Workspace, found: Found, process: Process) -> Ar
     if workspace.groups is not None:
         unseen &= ~np.isin(workspace.groups, workspace.groups[found.rows])
     if len(rows := np.flatnonzero(unseen)[evenly(int(unseen.sum()), 2 * len(found.rows))]):
-        scores[rows] = process.predict(take_rows(workspace.X, rows))
+        scores[rows] = predicted(process, workspace.matrix.subset(rows))
     return scores
 
 
@@ -112,7 +112,7 @@ def _line(workspace: Workspace, held: HeldOut, scores: Array) -> Calibrated:
 
 
 class _GaussianProcess(Estimator):
-    _takes_compact = True
+    takes_compact = True
 
     def __init__(
         self,
@@ -138,7 +138,7 @@ class _GaussianProcess(Estimator):
     def _candidates(self, workspace: Workspace) -> list[Candidate]:
         kernels = KERNELS if self.kernel is None else _names("kernel", self.kernel, KERNELS)
         if self.view is None:
-            views = recipes(workspace.X, np.flatnonzero(workspace.weights), self.standardize)
+            views = recipes(workspace.matrix, np.flatnonzero(workspace.weights), self.standardize)
         else:
             views = [_RECIPES[name] for name in _names("view", self.view, tuple(_RECIPES))]
         roots = (False, True) if self._adapts(workspace) and np.ptp(workspace.y[workspace.weights > 0]) else (False,)
@@ -155,7 +155,7 @@ class _GaussianProcess(Estimator):
         most_rows = whole_number("max_rows", most_rows, 20)
         candidates, seed = self._candidates(workspace), seed_from(self.random_state)
         found = search(workspace, _targets(workspace), candidates, most_rows, seed, resist=self._adapts(workspace))
-        process = found.process(workspace.X)
+        process = found.process(workspace.matrix)
         scores = _held_out_scores(workspace, found, process)
         known = ~np.isnan(scores[:, 0])
         held = HeldOut.of(family, y[known], weights[known], None if groups is None else groups[known])

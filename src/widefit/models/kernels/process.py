@@ -1,13 +1,13 @@
 """Kernels of inner products and distances, and fitted Gaussian processes as a record."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from widefit._core.arrays import Array
-from widefit.models.kernels.views import View, evenly, quantiles, spans, take_rows
+from widefit.matrix import Matrix, Stored, as_matrix
+from widefit.models.kernels.views import View, evenly, quantiles, spans
 from widefit.models.records import saved
 
 # Each kernel but the linear one is of the Matérn family: its order, and its length in typical distances between rows.
@@ -59,10 +59,6 @@ class SparseRows(NamedTuple):
     shape: Array
 
 
-def stored(X: Any) -> Any:
-    return SparseRows(X.data, X.indices, X.indptr, np.array(X.shape)) if sparse.issparse(X) else X
-
-
 @saved("process_mean")
 class Mean(NamedTuple):
     """z = kernel @ dual + intercept, rows x outputs. Unless `side` is 0, the mean is side * max(z, 0)² + shift."""
@@ -104,32 +100,27 @@ class Term(NamedTuple):
 class Process(NamedTuple):
     """A sum of Gaussian processes' means, which needs the training rows. It predicts rows x outputs."""
 
-    rows: Any
+    rows: Stored
     terms: tuple[Term, ...]
     sample: Array | None = None  # the numbers of those rows
 
     def without_rows(self) -> Process:
         """Quantiles go too, since they are a good part of a short column's values."""
-        return self._with(None, lambda view: view.knots[:0])
+        return self._with((), lambda view: view.knots[:0])
 
-    def with_rows(self, X: Any) -> Process:
-        rows = take_rows(X, np.asarray(self.sample))
-        return self._with(stored(rows), lambda _: quantiles(rows))
+    def with_rows(self, X: Matrix) -> Process:
+        rows = X.subset(np.asarray(self.sample))
+        return self._with(rows.stored(), lambda _: quantiles(rows))
 
-    def _with(self, rows: Any, knots: Callable[[View], Array]) -> Process:
+    def _with(self, rows: Stored, knots: Callable[[View], Array]) -> Process:
         views = (t.view._replace(knots=knots(t.view)) if t.view.transform == "ranks" else t.view for t in self.terms)
         return Process(rows, tuple(term._replace(view=view) for term, view in zip(self.terms, views)), self.sample)
 
-    def _training(self) -> Any:
-        if isinstance(self.rows, SparseRows):
-            return sparse.csc_array(self.rows[:3], shape=tuple(self.rows.shape))
-        return self.rows
-
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         total = np.zeros((X.shape[0], len(self.terms[0].means[0].intercept)))
         for term in self.terms:
             for span in spans(X.shape[0], len(term.norms)):
-                gram, distance = geometry(term.view, term.norms, self._training(), X[span])
+                gram, distance = geometry(term.view, term.norms, as_matrix(self.rows), as_matrix(X[span]))
                 for weight, mean in zip(term.weights, term.means, strict=True):
                     total[span] += weight * mean.unwarped(mean.warped(gram, distance))
         return total
@@ -139,10 +130,10 @@ class Process(NamedTuple):
 
     def sensitivities(self, p: int) -> Array:
         """The root mean square, over some training rows, of the slope along each viewed feature times its spread."""
-        training, total = self._training(), np.zeros(p)
+        training, total = as_matrix(self.rows), np.zeros(p)
         rows = evenly(training.shape[0], _SLOPE_ROWS)
         for view, norms, weights, means in self.terms:
-            gram, distance = geometry(view, norms, training, training[rows])
+            gram, distance = geometry(view, norms, training, training.subset(rows))
             outputs = range(len(means[0].intercept))
             mixings = [np.vstack([mean.slope_mixing(gram, distance, rows, k) for k in outputs]) for mean in means]
             mixing = np.tensordot(weights, mixings, 1)
@@ -155,7 +146,7 @@ class Process(NamedTuple):
 Process.holds_rows = True  # type: ignore[attr-defined]
 
 
-def geometry(view: View, norms: Array, rows: Any, new: Any) -> tuple[Array, Array]:
+def geometry(view: View, norms: Array, rows: Matrix, new: Matrix) -> tuple[Array, Array]:
     """The inner products and the distances between new rows and the training rows."""
     gram = np.zeros((new.shape[0], len(norms)))
     new_norms = np.zeros(len(gram))

@@ -1,17 +1,17 @@
 """Finding the views and kernels that predict a target, with most of the effort on those that do well on a sample."""
 
 from itertools import groupby
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit.families import Numeric
+from widefit.matrix import Matrix
 from widefit.models.kernels.posterior import Posterior, Regression, group_blocks
-from widefit.models.kernels.process import Mean, Process, Term, covariance, distances, stored
-from widefit.models.kernels.views import Recipe, View, evenly, take_rows
+from widefit.models.kernels.process import Mean, Process, Term, covariance, distances
+from widefit.models.kernels.views import Recipe, View, evenly
 from widefit.tuning.stacking import HeldOut, Prior, as_independent_rows, clear_bias, resistance, stack
 from widefit.tuning.workspace import Workspace
 
@@ -38,7 +38,7 @@ class Geometry(NamedTuple):
     distance: Array
 
     @classmethod
-    def of(cls, recipe: Recipe, X: Any) -> Geometry:
+    def of(cls, recipe: Recipe, X: Matrix) -> Geometry:
         view, gram = recipe.learn(X)
         distance = distances(gram, gram.diagonal(), gram.diagonal())
         some = evenly(len(gram), 300)
@@ -82,13 +82,13 @@ class Found(NamedTuple):
         columns = ["view", "kernel", "weight", "rooted", "resistant", "signal_share"]
         return pd.DataFrame(sorted(rows, key=lambda row: -row[2]), columns=columns)
 
-    def process(self, X: Any) -> Process:
+    def process(self, X: Matrix) -> Process:
         terms = []
         for recipe in dict.fromkeys(fit.candidate.recipe for fit in self.fits):
             own = [k for k, fit in enumerate(self.fits) if fit.candidate.recipe == recipe]
             first = self.fits[own[0]]
             terms.append(Term(first.view, first.norms, self.weights[own], tuple(self.fits[k].mean for k in own)))
-        return Process(stored(take_rows(X, self.rows)), tuple(terms), self.rows)
+        return Process(X.subset(self.rows).stored(), tuple(terms), self.rows)
 
 
 def _sample(workspace: Workspace, size: int, seed: int) -> Array:
@@ -109,8 +109,7 @@ class _Round:
 
     def __init__(self, workspace: Workspace, targets: Array, rows: Array) -> None:
         self.rows = rows
-        is_whole = len(rows) == len(targets) and not sparse.issparse(workspace.X)
-        self.X = workspace.X if is_whole else take_rows(workspace.X, rows)
+        self.X = workspace.matrix if len(rows) == len(targets) else workspace.matrix.subset(rows)
         self.targets = targets[rows]
         self.weights = workspace.weights[rows]
         groups = None if workspace.groups is None else workspace.groups[rows]

@@ -10,9 +10,9 @@ from sklearn.svm import SVC, SVR
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import real_number
 from widefit._core.errors import ParameterError
+from widefit.matrix import Matrix
 from widefit.models.base import TuningCurve
 from widefit.models.calibration import as_counts
-from widefit.models.kernels.views import as_block
 from widefit.models.records import saved
 from widefit.models.scoring import Scaled, ScoringClassifier, ScoringModel, ScoringRegressor
 from widefit.tuning.workspace import Workspace
@@ -35,8 +35,8 @@ class Radial(NamedTuple):
     def without_rows(self) -> Radial:
         return self._replace(centres=self.centres[:0])
 
-    def with_rows(self, X: Any) -> Radial:
-        return self._replace(centres=(as_block(X[self.sample]) - self.mean) * self.inverse_scale)
+    def with_rows(self, X: Matrix) -> Radial:
+        return self._replace(centres=(X.subset(np.asarray(self.sample)).dense() - self.mean) * self.inverse_scale)
 
     def predict(self, X: Array) -> Array:
         distances = _squared_distances((X - self.mean) * self.inverse_scale, self.centres)

@@ -1,14 +1,16 @@
 """Views of a table: the ways of transforming and scaling its features among which a fit chooses."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 from scipy.ndimage import gaussian_filter1d
 
-from widefit._core.arrays import Array
+from widefit._core.arrays import Array, reciprocal
 from widefit._core.jit import kernel
 from widefit._runtime.threads import blocks
+from widefit.matrix import Matrix, as_matrix
+from widefit.matrix.ranks import sorted_columns
+from widefit.matrix.scaling import standardised
 from widefit.models.records import saved
 
 BLOCK_CELLS = 2**21  # Blocks of 16 MB keep products efficient and temporary arrays small.
@@ -30,16 +32,6 @@ WORDS = {
     "snv_curvature": "second derivatives of normalised spectra",
 }
 _BY_COLUMN = ("values", "ranks", "roots", "logs")
-
-
-def as_block(X: Any) -> Array:
-    """Dense doubles, row by row."""
-    return np.asarray(X.toarray() if sparse.issparse(X) else X, dtype=np.float64, order="C")
-
-
-def take_rows(X: Any, rows: Array) -> Any:
-    """A copy, from which runs of columns are quick to take."""
-    return sparse.csc_array(X[rows]) if sparse.issparse(X) else X[rows]
 
 
 def spans(length: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
@@ -65,16 +57,14 @@ def _count_below(block: Array, knots: Array, ranks: Array) -> None:
                     counts[j] += (1.0 if values[j] > knot[j] else 0.0) + (1.0 if values[j] >= knot[j] else 0.0)
 
 
-def quantiles(X: Any) -> Array:
+def quantiles(X: Matrix) -> Array:
     places = (np.arange(_KNOTS) * 2 + 1) * X.shape[0] // (2 * _KNOTS)
-    return np.hstack([np.sort(as_block(X[:, span]).T, axis=1)[:, places].T for span in spans(X.shape[1], X.shape[0])])
+    return np.hstack([sorted_columns(X, span)[:, places].T for span in spans(X.shape[1], X.shape[0])])
 
 
 def _spectrum(transform: str, block: Array) -> Array:
     if transform.startswith("snv"):
-        block = block - block.mean(axis=1, keepdims=True)
-        spread = block.std(axis=1, keepdims=True)
-        block /= np.where(spread > 0, spread, 1.0)
+        block = standardised(block)
     derivative = transform.removeprefix("snv_")
     if derivative not in _SMOOTHING:
         return block
@@ -115,8 +105,11 @@ class View(NamedTuple):
         """The runs of columns that can be viewed one at a time."""
         return spans(len(self.centre), rows) if self.transform in _BY_COLUMN else [slice(None)]
 
-    def of(self, X: Any, span: slice = slice(None)) -> Array:
-        block = _transformed(self.transform, as_block(X[:, span]), self.knots[:, span]) - self.centre[span]
+    def transformed(self, X: Matrix, span: slice) -> Array:
+        return _transformed(self.transform, np.ascontiguousarray(X.dense(span)), self.knots[:, span])
+
+    def of(self, X: Matrix, span: slice = slice(None)) -> Array:
+        block = self.transformed(X, span) - self.centre[span]
         block *= self.scale[span]
         return block
 
@@ -135,49 +128,43 @@ class Recipe(NamedTuple):
     def name(self) -> str:
         return self.transform + ("" if self.standardised else "_unscaled")
 
-    def blank(self, X: Any) -> View:
-        """A view of these rows whose centres, scales and quantiles are still zero."""
+    def blank(self, X: Matrix) -> View:
+        """A view of these rows whose centres and scales are still zero."""
         p = X.shape[1]
         if self.transform.startswith("log"):
             knots = np.full((1, p), _pseudocount(X))
         else:
-            knots = np.zeros((_KNOTS if self.transform == "ranks" else 0, p))
+            knots = quantiles(X) if self.transform == "ranks" else np.zeros((0, p))
         return View(self.transform, knots, np.zeros(p), np.zeros(p))
 
-    def learn(self, X: Any) -> tuple[View, Array]:
+    def learn(self, X: Matrix) -> tuple[View, Array]:
         """The view of these rows, and their Gram matrix in it."""
-        n, view = X.shape[0], self.blank(X)
+        n, view, is_plain = X.shape[0], self.blank(X), self.transform == "values"
         gram = np.zeros((n, n))
-        for span in view.runs(n):
-            block = as_block(X[:, span])
-            if self.transform == "ranks":
-                view.knots[:, span] = quantiles(block)
-            block = _transformed(self.transform, block, view.knots[:, span])
-            view.centre[span] = block.mean(axis=0)
-            block = block - view.centre[span]
-            spread = np.sqrt(np.einsum("ij,ij->j", block, block) / n)
-            varies = spread > 1e-13 * np.abs(view.centre[span])  # Less is the rounding of a constant's mean.
-            np.divide(1.0, spread if self.standardised else 1.0, out=view.scale[span], where=varies)
-            block *= view.scale[span]
-            gram += block @ block.T
+        for span in [slice(None)] if is_plain else view.runs(n):
+            block = X if is_plain else as_matrix(view.transformed(X, span))
+            mean, deviation = block.standard
+            view.centre[span] = block.origin + mean
+            view.scale[span] = reciprocal(deviation) if self.standardised else deviation > 0
+            gram += block.row_gram(mean, view.scale[span])
         return view, gram
 
 
-def _sample(X: Any, rows: Array) -> Array:
+def _sample(X: Matrix, rows: Array) -> Array:
     """Some rows of some pairs of neighbouring columns: rows x pairs x 2."""
     first = evenly(max(X.shape[1] - 1, 1), _INSPECTED)
     columns = np.minimum(np.c_[first, first + 1], X.shape[1] - 1).ravel()
     rows = rows[evenly(len(rows), _INSPECTED)]
-    return as_block(X[rows][:, columns] if sparse.issparse(X) else X[np.ix_(rows, columns)]).reshape(len(rows), -1, 2)
+    return X.subset(rows, columns).dense().reshape(len(rows), -1, 2)
 
 
-def _pseudocount(X: Any) -> float:
+def _pseudocount(X: Matrix) -> float:
     """About the least amount that was detected: 1 for counts, and its like for proportions and intensities."""
     cells = _sample(X, np.arange(X.shape[0]))
     return float(np.quantile(cells[cells > 0], 0.05)) if (cells > 0).any() else 1.0
 
 
-def recipes(X: Any, rows: Array, standardize: bool) -> list[Recipe]:
+def recipes(X: Matrix, rows: Array, standardize: bool) -> list[Recipe]:
     """The views that suit some rows of a table, the plainest first. They are chosen without the target."""
     pairs = _sample(X, rows)
     pairs = pairs[:, np.ptp(pairs, axis=0).max(axis=1) > 0]
@@ -186,8 +173,7 @@ def recipes(X: Any, rows: Array, standardize: bool) -> list[Recipe]:
     found = [Recipe("values", standardize)]
     if X.shape[1] < 2 or not cells.size:
         return found
-    spread = cells.std(axis=0)
-    scores = (cells - cells.mean(axis=0)) / spread
+    spread, scores = cells.std(axis=0), standardised(cells.T).T
     has_levels = np.quantile(_distinct(cells), 0.9) <= 3
     fits_whole = X.shape[0] * X.shape[1] <= _WHOLE_CELLS
     # Spreads that differ by more than chance, but not by orders of magnitude, suggest one unit for all features.

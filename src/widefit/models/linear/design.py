@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from widefit._core.arrays import Array
+from widefit._core.arrays import Array, reciprocal
 from widefit._core.errors import InputError
 from widefit._runtime.threads import blocks
 from widefit.matrix import Matrix, as_matrix
@@ -62,7 +62,7 @@ class Design:
     """The features and their penalty factors, which all folds share. `y` is the target of least squares, if any."""
 
     def __init__(
-        self, X: Any, y: Array | None, weights: Array, penalty_factor: Any = None, standardize: bool = True
+        self, X: Matrix | Array, y: Array | None, weights: Array, penalty_factor: Any = None, standardize: bool = True
     ) -> None:
         self.matrix = as_matrix(X, weights)
         self.weights = weights
@@ -90,8 +90,7 @@ class Design:
         unknown = {w.tobytes(): w / w.sum() for w in weights if w.tobytes() not in self._moments}
         if unknown:
             mean, deviation = self.matrix.moments(np.array(list(unknown.values())))
-            inverse = np.divide(1, deviation, out=deviation, where=deviation > 0)
-            self._moments.update(zip(unknown, zip(mean, inverse)))
+            self._moments.update(zip(unknown, zip(mean, reciprocal(deviation))))
         return [Fold(self, w, *self._moments[w.tobytes()]) for w in weights]
 
     def whole(self) -> Fold:

@@ -3,9 +3,9 @@
 from typing import Any, Self
 
 from widefit._core.arrays import Array
+from widefit.matrix import as_matrix
 from widefit.models.base import Classifier
 from widefit.models.linear import entries
-from widefit.models.linear.model import times
 from widefit.models.linear.sparse.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
 
 
@@ -15,7 +15,7 @@ class _Logistic(Classifier, GeneralisedNet):
 
     def decision_function(self, X: Any) -> Array:
         """The log-odds of the second class, or with more classes rows x classes of linear predictors."""
-        eta = times(self._new_data(X), self.coef_) + self.intercept_
+        eta = self._eta(as_matrix(self._new_data(X)))
         return eta[:, 0] if len(self.classes_) == 2 else eta
 
 

@@ -7,10 +7,12 @@ from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from widefit._core.arrays import Array, shares
 from widefit._core.errors import InputError, ParameterError
+from widefit.families import Family, Numeric
 from widefit.matrix import Matrix, as_matrix
 from widefit.models.base import Estimator, Regressor, TuningCurve
 from widefit.models.linear.design import Coefficients, Design, Fold, checked_factors
@@ -28,21 +30,13 @@ class GridEdgeWarning(UserWarning):
     """The best of the alphas that the user gave is the first or the last."""
 
 
-def times(X: Any, coef: Array) -> Array:
-    """X @ coef.T. NumPy would first make a copy of small integers in doubles."""
-    if X.dtype != np.int8:
-        return X @ coef.T
-    features = np.flatnonzero(np.atleast_2d(coef).any(axis=0))
-    return as_matrix(X).combine(coef[..., features], features).T
-
-
 @saved("linear")
 class Linear(NamedTuple):
     coef: Array
     intercept: Array
 
     def predict(self, X: Any) -> Array:
-        return times(X, self.coef) + self.intercept
+        return X @ self.coef.T + self.intercept
 
     def used(self, p: int) -> Array:
         return self.coef.reshape(p) != 0
@@ -58,8 +52,22 @@ def design_of(workspace: Workspace, penalty_factor: Any = None, standardize: boo
 
 
 class LinearModel(Estimator):
+    _family: Family = Numeric()
+
     def _design(self, workspace: Workspace) -> Design:
         return design_of(workspace, self.penalty_factor, self.standardize)
+
+    def _eta(self, matrix: Matrix) -> Array:
+        """Rows x outputs, from the features in use and without making any other dense."""
+        coef = np.atleast_2d(self.coef_)
+        features = np.flatnonzero(coef.any(axis=0))
+        at_origin = self.intercept_ + coef @ matrix.origin
+        return matrix.combine(coef[:, features], features).T + at_origin
+
+    def _prediction(self, X: ArrayLike) -> Array:
+        values = self._new_data(X)
+        matrix = as_matrix(values)
+        return self._family.response(self._eta(matrix)) if matrix.is_compact else self.record().predict(values)
 
     def _as_coef(self, table: Array) -> Array:
         """From ... x outputs x features to the shape of `coef_`."""

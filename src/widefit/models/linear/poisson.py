@@ -1,5 +1,6 @@
 """Penalised Poisson regression, with an exposure."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -31,16 +32,15 @@ class _Poisson(CountRegressor, GeneralisedNet):
     _had_exposure = False
 
     def _likelihood(self, workspace: Workspace, weights: Array) -> Likelihood:
-        offset = workspace.cached("offset", lambda: np.zeros(len(weights)))
-        return workspace.family.likelihood(workspace.y, weights)._replace(offset=offset)
+        likelihood = workspace.family.likelihood(workspace.y, weights)
+        return likelihood if workspace.offset is None else likelihood._replace(offset=workspace.offset[:, 0].copy())
 
     def _fit_counts(self, workspace: Workspace, exposure: Any) -> Array:
         """Returns each exposure over their mean. The solver sees only those, whatever the unit of exposure."""
         self._had_exposure = exposure is not None
         exposure = _checked_exposure(exposure, len(workspace.y))
         mean = np.average(exposure, weights=workspace.weights)
-        workspace.cached("offset", lambda: np.log(exposure / mean))
-        self.fit_on(workspace)
+        self.fit_on(replace(workspace, offset=np.log(exposure / mean)[:, None]))
         self.intercept_ -= float(np.log(mean))
         return exposure / mean
 

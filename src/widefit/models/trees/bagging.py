@@ -7,11 +7,10 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._runtime.threads import blocks, thread_map
-from widefit.models.trees.cells import Cells, cells_of
+from widefit.matrix import Matrix
+from widefit.matrix.ranks import Ranks, ranks_of
 from widefit.models.trees.draws import Bootstrap, draw_bags
 from widefit.models.trees.growing import Grower, Grown, Limits
-from widefit.models.trees.ranks import Ranks, rank_columns
-from widefit.tuning.workspace import Workspace
 
 _WORK_IN_A_BATCH = 4e6  # rows x features tried at the roots: some hundredths of a second
 _ROWS_IN_A_BATCH = 2**15
@@ -29,15 +28,9 @@ class Response(NamedTuple):
         return 1.0 if self.outputs > 1 else float(2.0 ** np.frexp(np.ptp(self.columns[0]))[1])
 
 
-def ranks_on(workspace: Workspace, max_features: int, n_jobs: int | None = None) -> Ranks:
-    ranks = workspace.cached("tree ranks", lambda: rank_columns(workspace.X, n_jobs))
-    if max_features < _DENSE_DRAW * len(ranks.mixed):
-        return ranks
-    return workspace.cached("tree ranks by row", ranks.with_rows)
-
-
-def cells_on(workspace: Workspace) -> Cells:
-    return workspace.cached("tree cells", lambda: cells_of(workspace.X))
+def ranks_on(matrix: Matrix, max_features: int, n_jobs: int | None = None) -> Ranks:
+    ranks = ranks_of(matrix, n_jobs)
+    return ranks if max_features < _DENSE_DRAW * len(ranks.mixed) else matrix.cached("ranks by row", ranks.with_rows)
 
 
 def grow_batches(

@@ -9,7 +9,7 @@ from widefit._core.checks import one_of
 from widefit._core.seeds import seed_from
 from widefit.models.base import Estimator
 from widefit.models.records import Record
-from widefit.models.trees.bagging import Response, cells_on, grow_batches, ranks_on
+from widefit.models.trees.bagging import Response, grow_batches, ranks_on
 from widefit.models.trees.draws import bootstrap_plan, tree_keys
 from widefit.models.trees.importance import add_permuted_loss, shadow_corrected
 from widefit.models.trees.nodes import Trees
@@ -20,7 +20,7 @@ from widefit.tuning.workspace import Workspace
 class Tree(Estimator):
     """One tree on all the rows. A subclass says what its response is."""
 
-    _takes_compact = True
+    takes_compact = True
 
     def __init__(
         self,
@@ -43,11 +43,11 @@ class Tree(Estimator):
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _grow(self, workspace: Workspace, response: Response) -> None:
-        limits = tree_limits(self, *workspace.X.shape)
+        limits = tree_limits(self, *workspace.matrix.shape)
         plan, keys = bootstrap_plan(workspace.weights, None, None), tree_keys(seed_from(self.random_state), 1)
-        [(grown, _)] = grow_batches(ranks_on(workspace, limits.max_features), response, plan, keys, limits, None)
+        [(grown, _)] = grow_batches(ranks_on(workspace.matrix, limits.max_features), response, plan, keys, limits, None)
         self.trees_ = Trees.empty()
-        self.trees_.extend(Trees.from_grown(grown, cells_on(workspace)))
+        self.trees_.extend(Trees.from_grown(grown, workspace.matrix.cells))
         self.feature_importances_ = shares(np.bincount(grown.feature, grown.decrease, self.n_features_in_))
 
     def record(self) -> Record:
@@ -57,7 +57,7 @@ class Tree(Estimator):
 class Forest(Estimator):
     """A subclass says what its response is, and turns the trees' mean into its family's prediction."""
 
-    _takes_compact = True
+    takes_compact = True
 
     def __init__(
         self,
@@ -93,12 +93,12 @@ class Forest(Estimator):
 
     def _grow(self, workspace: Workspace, response: Response) -> Array:
         """Set the trees and the importances. Returns rows x columns of out-of-bag means, NaN for a row with none."""
-        n, p = workspace.X.shape
+        n, p = workspace.matrix.shape
         importance = one_of("importance", self.importance, ("impurity", "permutation", "corrected"))
         limits = tree_limits(self, n, p)
         keys = tree_keys(seed_from(self.random_state), tree_count(self.n_estimators, n, limits))
         plan = forest_plan(self, workspace.weights, workspace.groups)
-        ranks, X = ranks_on(workspace, limits.max_features, self.n_jobs), cells_on(workspace)
+        ranks, X = ranks_on(workspace.matrix, limits.max_features, self.n_jobs), workspace.matrix.cells
         forest, scores = Trees.empty(), np.zeros(p)
         sums, votes = np.zeros((n, len(response.columns))), np.zeros((n, 1))
         for grown, left_out in grow_batches(ranks, response, plan, keys, limits, self.n_jobs):
@@ -122,8 +122,7 @@ class Forest(Estimator):
         return self.trees_
 
     def _prediction(self, X: Any) -> Array:
-        X = self._unchecked(X)
-        return self.record().predict(X, self.n_jobs)
+        return self._by_block(X, lambda block: self.record().predict(block, self.n_jobs), checks=False)
 
 
 def scored_rows(out_of_bag: Array, weights: Array) -> Array:

@@ -23,8 +23,8 @@ from widefit._core.simd import (
     to_float,
     where,
 )
+from widefit.matrix.ranks import Ranks
 from widefit.models.trees.cuts import Node
-from widefit.models.trees.ranks import Ranks
 from widefit.models.trees.rounding import (
     Lanes,
     Rounding,

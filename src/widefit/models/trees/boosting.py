@@ -82,7 +82,7 @@ class _HeldOut:
 
 
 class _Boosting(Estimator):
-    _takes_compact = True
+    takes_compact = True
     # On a log scale, a Newton step from a rate or probability near zero overshoots without limit.
     _largest_step: ClassVar[float] = 4.0
 
@@ -119,7 +119,7 @@ class _Boosting(Estimator):
         return Limits(features, depth, 2, row_count("min_samples_leaf", self.min_samples_leaf, n, 1), 0.0)
 
     def _fit(self, workspace: Workspace) -> None:
-        family, (n, p) = workspace.family, workspace.X.shape
+        family, (n, p) = workspace.family, workspace.matrix.shape
         most_rounds, limits = whole_number("n_estimators", self.n_estimators, 1), self._limits(n, p, family.outputs)
         rate = real_number("learning_rate", self.learning_rate, 1e-6, 1)
         pace = Pace(rate, self._largest_step, real_number("subsample", self.subsample, 1e-6, 1))

@@ -8,10 +8,10 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from widefit._core.arrays import Array
 from widefit._core.jit import helper
 from widefit._core.simd import WIDTH
+from widefit.matrix.codes import LINE_BITS, Codes, Reading, locate_rows, prefetch_lanes, read_lanes
+from widefit.matrix.ranks import Ranks
 from widefit.models.trees.binned_bounds import bound_by_bins, bound_by_levels, spread_into_records
-from widefit.models.trees.codes import LINE_BITS, Codes, Reading, locate_rows, prefetch_lanes, read_lanes
 from widefit.models.trees.cuts import Node
-from widefit.models.trees.ranks import Ranks
 from widefit.models.trees.rounding import SUM_BITS, Lanes, round_rows
 from widefit.models.trees.sorted_bounds import Layout, bound_by_sorting, key_layout
 

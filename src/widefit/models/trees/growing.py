@@ -10,10 +10,10 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.jit import helper, kernel
+from widefit.matrix.ranks import Ranks
 from widefit.models.trees.cuts import TIE, Node
 from widefit.models.trees.draws import derive
 from widefit.models.trees.moments import Moments, describe_classes, describe_numbers
-from widefit.models.trees.ranks import Ranks
 from widefit.models.trees.splits import SplitScratch, best_split
 
 

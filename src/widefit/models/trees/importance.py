@@ -9,12 +9,12 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.jit import helper, kernel
+from widefit.matrix.cells import Cells
+from widefit.matrix.ranks import Ranks
 from widefit.models.trees.bagging import Response, grow_batches
-from widefit.models.trees.cells import Cells
 from widefit.models.trees.draws import Bootstrap, below, derive
 from widefit.models.trees.growing import Limits
 from widefit.models.trees.nodes import Trees, step
-from widefit.models.trees.ranks import Ranks
 
 _SHADOW_ORDERS = 10
 _MOST_PERMUTED = 4096  # rows of a tree. Each tree takes others, so more would add time and little precision.

@@ -3,14 +3,13 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit._core.checks import require_finite
 from widefit._core.jit import helper, kernel
 from widefit._runtime.threads import blocks, thread_map
+from widefit.matrix.cells import Cells, cell
 from widefit.models.records import saved
-from widefit.models.trees.cells import Cells, cell, dense
 from widefit.models.trees.growing import Grown
 
 _TYPES = [np.int64, np.uint32, np.uint32, np.float64, np.float64, np.uint32]
@@ -78,8 +77,7 @@ class Trees(NamedTuple):
     def predict(self, X: Any, n_jobs: int | None = None) -> Array:
         """The mean of the trees' predictions."""
         n, p = X.shape
-        X = X.tocsr() if sparse.issparse(X) else X
-        by_row = sparse.issparse(X) or X.strides[0] >= X.strides[1]
+        by_row = X.strides[0] >= X.strides[1]
         sums = np.zeros((n, self.value[0].size))
         if not by_row:
             require_finite(X)
@@ -87,7 +85,7 @@ class Trees(NamedTuple):
         def add(rows: slice) -> None:
             block = X[rows]
             if by_row or block.size <= _CELLS_WALKED_AT_ONCE:  # Checking the rows brings them into the cache.
-                block = require_finite(dense(block))
+                block = require_finite(np.ascontiguousarray(block, np.float64))
             self.add_values(block, sums[rows])
 
         # Each block reads the forest again, so one too large for the cache is given more rows at a time.

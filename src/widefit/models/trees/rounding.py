@@ -24,8 +24,8 @@ from widefit._core.simd import (
     to_float,
     where,
 )
+from widefit.matrix.ranks import BINS
 from widefit.models.trees.cuts import Node
-from widefit.models.trees.ranks import BINS
 
 SUM_BITS = 30
 _LARGEST_SUM = 2.0**SUM_BITS

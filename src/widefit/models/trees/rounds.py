@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.models.trees.bagging import Response, cells_on, ranks_on
+from widefit.models.trees.bagging import Response, ranks_on
 from widefit.models.trees.growing import Grower, Limits
 from widefit.models.trees.nodes import Trees
 from widefit.tuning.workspace import Workspace
@@ -44,9 +44,9 @@ def boost(
     workspace: Workspace, training: Array, start: Array, limits: Limits, pace: Pace, seed: int
 ) -> Iterator[Round]:
     """Rounds without end. `training` is folds x rows of weights, and `start` is eta before the first."""
-    family, y, X = workspace.family, workspace.y, cells_on(workspace)
+    family, y, X = workspace.family, workspace.y, workspace.matrix.cells
     (folds, n), outputs = training.shape, family.outputs
-    grower = Grower(ranks_on(workspace, limits.max_features), limits, 1)
+    grower = Grower(ranks_on(workspace.matrix, limits.max_features), limits, 1)
     rng = np.random.default_rng(seed)
     eta = np.tile(start, (folds, n, 1))
     gradient, curvature = family.quadratic(y, eta[0], workspace.weights)

@@ -8,14 +8,13 @@ from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid
 
 from widefit._core.arrays import Array
-from widefit._core.checks import group_codes
 from widefit._core.errors import InputError, ParameterError
 from widefit._core.seeds import seed_from
 from widefit._core.wording import suggestion
+from widefit.matrix import Matrix
 from widefit.models.base import Regressor
 from widefit.models.records import Record
-from widefit.models.trees.bagging import Response, cells_on, grow_batches, ranks_on
-from widefit.models.trees.cells import cells_of
+from widefit.models.trees.bagging import Response, grow_batches, ranks_on
 from widefit.models.trees.draws import tree_keys
 from widefit.models.trees.forest import RandomForest
 from widefit.models.trees.growing import Limits
@@ -25,14 +24,14 @@ from widefit.tuning.curves import Curve
 from widefit.tuning.workspace import Workspace
 
 
-def _predict_settings(forests: list[RandomForest], workspace: Workspace, X_test: Any = None) -> Array:
+def _predict_settings(forests: list[RandomForest], workspace: Workspace, X_test: Matrix | None = None) -> Array:
     """Each forest's predictions for X_test, or out of bag if that is None.
 
     Forests that differ only in tree count, depth and split size are read off one forest.
     """
-    X, response = cells_on(workspace), Response(workspace.y[None])
-    X_new, n_new = (X, len(workspace.y)) if X_test is None else (cells_of(X_test), X_test.shape[0])
-    limits = [tree_limits(forest, *workspace.X.shape) for forest in forests]
+    X, response = workspace.matrix.cells, Response(workspace.y[None])
+    X_new, n_new = (X, len(workspace.y)) if X_test is None else (X_test.cells, X_test.shape[0])
+    limits = [tree_limits(forest, *workspace.matrix.shape) for forest in forests]
     alike = defaultdict(list)
     for i, (forest, limit) in enumerate(zip(forests, limits)):
         sampling = forest.bootstrap, repr(forest.max_samples), seed_from(forest.random_state)
@@ -44,7 +43,7 @@ def _predict_settings(forests: list[RandomForest], workspace: Workspace, X_test:
         stops, stop_of = np.unique([limits[i][1:3] for i in members], axis=0, return_inverse=True)
         loosest: Limits = shared._replace(max_depth=int(stops[:, 0].max()), min_split=int(stops[:, 1].min()))
         keys, plan = tree_keys(seed, counts.max()), forest_plan(first, workspace.weights, workspace.groups)
-        ranks = ranks_on(workspace, shared.max_features, first.n_jobs)
+        ranks = ranks_on(workspace.matrix, shared.max_features, first.n_jobs)
         sums, votes = np.zeros((len(stops), n_new)), np.zeros(n_new)
         done = 0
         for count in np.unique(counts):
@@ -66,11 +65,6 @@ def _losses(predictions: Array, workspace: Workspace, rows: Array) -> Array:
     if not known.any(axis=1).all():
         raise InputError(f"No row of the {len(y)} samples is out of bag. Use more rows or groups, or bootstrap=True.")
     return np.array([workspace.family.mean_loss(y[at], row[at], weights[at]) for row, at in zip(predictions, known)])
-
-
-def _training_part(workspace: Workspace, rows: Array) -> Workspace:
-    groups = None if workspace.groups is None else group_codes(workspace.groups[rows], len(rows))
-    return Workspace(workspace.X[rows], workspace.y[rows], workspace.family, workspace.weights[rows], groups)
 
 
 class RandomForestCV(Regressor):
@@ -111,7 +105,7 @@ class RandomForestCV(Regressor):
         Its out-of-bag predictions.
     """
 
-    _takes_compact = True
+    takes_compact = True
     DEFAULT_GRID: ClassVar = {"max_features": ["sqrt", 1 / 3, 1.0], "min_samples_leaf": [1, 3, 5]}
 
     def __init__(
@@ -154,7 +148,7 @@ class RandomForestCV(Regressor):
         else:
             errors = []
             for train, test in workspace.splits(self.cv, seed):
-                predictions = _predict_settings(forests, _training_part(workspace, train), workspace.X[test])
+                predictions = _predict_settings(forests, workspace.on_rows(train), workspace.matrix.subset(test))
                 errors.append(_losses(predictions, workspace, test))
         curve = Curve.from_errors(np.array(errors))
         self.cv_results_ = {
@@ -179,5 +173,4 @@ class RandomForestCV(Regressor):
         return self.trees_
 
     def predict(self, X: Any) -> Array:
-        X = self._unchecked(X)
-        return self.trees_.predict(X, self.n_jobs)
+        return self._by_block(X, lambda block: self.trees_.predict(block, self.n_jobs), checks=False)

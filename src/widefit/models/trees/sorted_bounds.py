@@ -21,6 +21,7 @@ from widefit._core.simd import (
     to_float,
     where,
 )
+from widefit.matrix.sorting import sort_lanes
 from widefit.models.trees.cuts import Node
 from widefit.models.trees.rounding import (
     Lanes,
@@ -32,7 +33,6 @@ from widefit.models.trees.rounding import (
     store_bounds,
     with_cut,
 )
-from widefit.models.trees.sorting import sort_lanes
 
 
 class Layout(NamedTuple):

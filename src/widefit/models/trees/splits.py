@@ -7,12 +7,12 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._core.jit import helper
 from widefit._core.simd import WIDTH
+from widefit.matrix.codes import read_feature
+from widefit.matrix.ranks import Ranks
 from widefit.models.trees.bounds import Bounds, bound_features, nearer_codes
 from widefit.models.trees.ceilings import ceiling
-from widefit.models.trees.codes import read_feature
 from widefit.models.trees.cuts import Node, best_cut, cut_after, cut_scratch
 from widefit.models.trees.draws import below
-from widefit.models.trees.ranks import Ranks
 from widefit.models.trees.rounding import Lanes
 
 _FEWEST_BOUNDED = 3  # Bounding fewer features costs more than searching them.

@@ -8,7 +8,7 @@ from widefit._core.arrays import Array
 from widefit.families.ranks import concordance
 from widefit.families.survival import Baseline
 from widefit.models.base import SurvivalModel
-from widefit.models.records import saved
+from widefit.models.records import predicted, saved
 from widefit.models.trees.bagging import Response
 from widefit.models.trees.base import Forest, scored_rows
 from widefit.models.trees.calibration import calibration_line
@@ -106,7 +106,7 @@ class SurvivalForest(SurvivalModel, Forest):
         risk = raw.risk(out_of_bag)
         slope = calibration_line(workspace, risk[:, None], _SLOPE_SPREAD)[0]
         if np.isnan(risk).any():  # The baseline needs every row, and takes a fitted risk where there is no other.
-            risk = np.where(np.isnan(risk), raw.predict(workspace.X, self.n_jobs), risk)
+            risk = np.where(np.isnan(risk), predicted(raw, workspace.matrix), risk)
         centre = np.average(risk, weights=weights)
         self._record = raw._replace(centre=centre, slope=slope)
         self.calibration_slope_ = slope

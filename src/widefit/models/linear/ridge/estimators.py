@@ -35,7 +35,7 @@ class Ridge(LinearRegressor):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    _takes_compact = True
+    takes_compact = True
 
     def __init__(self, alpha: float = 1.0, *, standardize: bool = True, penalty_factor: Any = None) -> None:
         self.alpha = alpha
@@ -90,7 +90,7 @@ class RidgeCV(LinearRegressor, TunedAlpha):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    _takes_compact = True
+    takes_compact = True
 
     def __init__(
         self,

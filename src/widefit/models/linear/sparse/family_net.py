@@ -10,7 +10,6 @@ from widefit._core.checks import real_number
 from widefit.families import Family
 from widefit.families.likelihood import Likelihood
 from widefit.models.linear.design import Fold
-from widefit.models.linear.model import times
 from widefit.models.linear.sparse.net import Net, NetCV
 from widefit.models.linear.sparse.newton.ridge import likelihood_problem
 from widefit.models.linear.sparse.problem import Mix, Problem
@@ -25,7 +24,7 @@ class GeneralisedLinear(NamedTuple):
     intercept: Array
 
     def predict(self, X: Any) -> Array:
-        return self.family.response(times(X, self.coef) + self.intercept)
+        return self.family.response(X @ self.coef.T + self.intercept)
 
     def used(self, p: int) -> Array:
         return np.count_nonzero(self.coef.reshape(self.family.outputs, p), axis=0) > 0

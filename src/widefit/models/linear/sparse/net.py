@@ -15,7 +15,7 @@ from widefit.tuning.workspace import Workspace
 
 
 class Net(LinearModel):
-    _takes_compact = True
+    takes_compact = True
 
     def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> Problem:
         raise NotImplementedError

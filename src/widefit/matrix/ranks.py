@@ -1,17 +1,16 @@
 """Each column ranked once, as small integers that keep the order of its values and their ties."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from scipy import sparse
 
 from widefit._core.arrays import Array
 from widefit._core.jit import helper, kernel
 from widefit._core.simd import WIDTH, aligned_zeros, padded
 from widefit._runtime.threads import blocks, thread_map
-from widefit.models.trees.cells import dense
-from widefit.models.trees.codes import Codes
-from widefit.models.trees.sorting import sort_lanes
+from widefit.matrix.base import Matrix
+from widefit.matrix.codes import Codes
+from widefit.matrix.sorting import sort_lanes
 
 BINS = 64
 _CELLS_RANKED_AT_ONCE = 2**15
@@ -34,6 +33,13 @@ class Ranks(NamedTuple):
         """The p x n codes."""
         return self.by_feature.read(slice(None), self.n)
 
+    def places(self, features: slice) -> tuple[Array, Array]:
+        """Features x rows of each value's place in its sorted column, and of twice its midrank; both from 0."""
+        codes = self.by_feature.read(features, self.n).astype(np.uint32)
+        places, doubled_midranks = np.empty((2, *codes.shape), np.uint32)
+        _count_places(codes, np.empty((2, 1 << self.bits), np.uint32), places, doubled_midranks)
+        return places, doubled_midranks
+
     def with_rows(self) -> Ranks:
         return self._replace(by_row=self.by_feature.by_row(self.n, len(self.mixed)))
 
@@ -45,6 +51,26 @@ class Ranks(NamedTuple):
         codes.write(slice(p, None), np.take(table, order, axis=1))
         doubled = self._replace(by_feature=codes, by_row=codes, mixed=np.tile(self.mixed, 2))
         return doubled if self.by_row is self.by_feature else doubled.with_rows()
+
+
+@kernel
+def _count_places(codes: Array, tallies: Array, places: Array, doubled_midranks: Array) -> None:
+    """A counting sort. `tallies` has two numbers for each code: its next place, and twice its midrank."""
+    following, doubled = tallies[0], tallies[1]
+    for j in range(len(codes)):
+        for code in range(len(following)):
+            following[code] = 0
+        for code in codes[j]:
+            following[code] += 1
+        below = 0
+        for code in range(len(following)):
+            count = following[code]
+            following[code], doubled[code] = below, 2 * below + count - 1
+            below += count
+        for i in range(codes.shape[1]):
+            code = codes[j, i]
+            places[j, i], doubled_midranks[j, i] = following[code], doubled[code]
+            following[code] += 1
 
 
 @helper
@@ -137,14 +163,14 @@ def _small_counts(block: Array) -> Array | None:
     return counts.T if counts.max() < BINS and (counts == block).all() else None
 
 
-def _ranked(X: Any, bin_at: Array, shift: int, width: int, n_jobs: int | None) -> Ranks | None:
+def _ranked(X: Matrix, bin_at: Array, shift: int, width: int, n_jobs: int | None) -> Ranks | None:
     """None if some column has more values than codes of this shift and width can tell apart."""
     n, p = X.shape
     codes, mixed = Codes.zeros(n, p, width), np.zeros(p, np.int64)
     bin_starts = np.append(bin_at << shift, shift)
 
     def encode(features: slice) -> int:
-        columns = X[:, features].toarray() if sparse.issparse(X) else X[:, features]
+        columns = X.narrow(features)
         block = _small_counts(columns) if shift == 0 else None
         if block is None:
             orders, values, distinct = _sorted_columns(np.require(columns, np.float64, ["C", "W"]))
@@ -165,9 +191,7 @@ def _ranked(X: Any, bin_at: Array, shift: int, width: int, n_jobs: int | None) -
     return Ranks(codes, codes, mixed, n, shift, (highest >> shift) + 1, bits)
 
 
-def rank_columns(X: Any, n_jobs: int | None = None) -> Ranks:
-    """Rank a dense or sparse matrix of any number type, making doubles of only a few columns at a time."""
-    X = X.tocsc() if sparse.issparse(X) else X
+def _rank_columns(X: Matrix, n_jobs: int | None) -> Ranks:
     n = X.shape[0]
     # Bins are narrow at the ends, where moving a cut by one row changes its gain the most.
     bin_at = (np.arcsin(np.sqrt(np.arange(n) / n)) * (2 * BINS / np.pi)).astype(np.int64)
@@ -175,6 +199,19 @@ def rank_columns(X: Any, n_jobs: int | None = None) -> Ranks:
     width = next(width for width in (8, 16, 32) if BINS << shift <= 1 << width)
     # Genotypes and small counts need a bin for each value and no more. The first column says where to start.
     layouts = (0, 2), (0, 8), (shift, width)
-    levels = len(np.unique(dense(X[:, [0]])))
+    levels = len(np.unique(X.narrow(slice(1))))
     attempts = (_ranked(X, bin_at, *layout, n_jobs) for layout in layouts[(levels > 4) + (levels > BINS) :])
     return next(filter(None, attempts))
+
+
+def ranks_of(matrix: Matrix, n_jobs: int | None = None) -> Ranks:
+    """The one sort of a matrix's columns, which makes doubles of only a few of them at a time."""
+    return matrix.cached("ranks", lambda: _rank_columns(matrix, n_jobs))
+
+
+def sorted_columns(matrix: Matrix, features: slice) -> Array:
+    """Features x rows of the values in rising order."""
+    places = ranks_of(matrix).places(features)[0]
+    values = np.empty(places.shape)
+    np.put_along_axis(values, places, matrix.dense(features).T, axis=1)
+    return values

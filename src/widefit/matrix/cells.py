@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 from numba.extending import overload
-from scipy import sparse
 
 from widefit._core.arrays import Array
 
@@ -19,21 +18,6 @@ class SparseCells(NamedTuple):
 
 
 Cells = Array | SparseCells
-
-
-def cells_of(X: Any) -> Cells:
-    if not sparse.issparse(X):
-        return X
-    columns = X.tocsc()
-    if not columns.has_canonical_format:
-        columns = columns.copy()
-        columns.sum_duplicates()
-    return SparseCells(columns.indptr, columns.indices, columns.data)
-
-
-def dense(block: Any) -> Array:
-    """Some rows or columns of X as contiguous doubles."""
-    return np.ascontiguousarray(block.toarray() if sparse.issparse(block) else block, np.float64)
 
 
 def cell(X: Cells, row: int, column: int) -> float:

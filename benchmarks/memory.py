@@ -50,7 +50,7 @@ def measure(job):
     shape, kind, family, methods = job.split(":")
     rng, estimates = np.random.default_rng(0), []
     X = table(*map(int, shape.split("x")), kind, rng)
-    signal = with_gaps(X[:, :10]).sum(axis=1).dense()
+    signal = with_gaps(X[:, :10]).dense().sum(axis=1)
     y = (signal - signal.mean()) / signal.std() + 0.7 * rng.standard_normal(len(signal))
     options = {"covariates": rng.standard_normal(len(y)) if kind == "adjusted" else None, "methods": methods or None}
     compare = wf.compare  # This imports the package, which is not to be counted.

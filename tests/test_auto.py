@@ -11,10 +11,10 @@ from sklearn.neighbors import KNeighborsRegressor
 
 import widefit as wf
 from widefit.families import Classes, Counts, Numeric, Survival
+from widefit.matrix import as_matrix
 from widefit.models import records, registry
 from widefit.models.auto.members import suitable
 from widefit.tuning.stacking import HeldOut, Prior, stack
-from widefit.matrix import as_matrix
 from widefit.tuning.workspace import Workspace
 
 FAMILIES = pytest.mark.parametrize(

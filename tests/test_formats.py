@@ -14,7 +14,6 @@ from scipy import sparse
 
 from widefit import InputError
 from widefit.tables import (
-    MISSING_GENOTYPE,
     Reading,
     Roles,
     datasets_from_files,
@@ -26,9 +25,7 @@ from widefit.tables import (
 
 IDS = [f"s{i}" for i in range(12)]
 Y = np.arange(12) + 0.5
-GENOTYPES = np.random.default_rng(0).choice(
-    np.array([0, 1, 2, MISSING_GENOTYPE], np.int8), (12, 4), p=[0.3] * 3 + [0.1]
-)
+GENOTYPES = np.random.default_rng(0).choice([0, 1, 2, np.nan], (12, 4), p=[0.3] * 3 + [0.1])
 
 
 @pytest.fixture
@@ -68,13 +65,13 @@ def write_vcf(write, variants, name="t.vcf.gz"):
 
 
 def calls(j, forms=("0/0", "0|1", "1/1")):
-    return [forms[count] if count >= 0 else "./." for count in GENOTYPES[:, j]]
+    return [forms[int(count)] if count >= 0 else "./." for count in GENOTYPES[:, j]]
 
 
 def test_a_bed_file_stays_one_byte_a_genotype(write, read):
     pytest.importorskip("bed_reader")
     data = read(write_bed(write), annotation=write("genes.tsv", ["Gene symbol", "SNP"], ["LCT", "rs2"], ["X", "rs9"]))
-    assert data.values.dtype == np.int8
+    assert data.values.nbytes == GENOTYPES.size
     assert_array_equal(data.values.dense(), GENOTYPES)
     assert_array_equal(data.y, Y)
     assert list(data.about_features.loc["rs2_A", ["symbol", "chromosome", "position"]]) == ["LCT", "1", 102]
@@ -102,7 +99,7 @@ def test_vcf_counts_each_alternative_allele(write, read):
     data = read(write_vcf(write, variants))
     assert list(data.schema.names) == ["rs0_A", "1:101_T", "1:101_GA"]
     assert_array_equal(data.values.dense()[:, 0], GENOTYPES[:, 0])
-    assert_array_equal(data.values.dense()[:5, 1:].T, [[1, 0, MISSING_GENOTYPE, 2, 0], [1, 2, MISSING_GENOTYPE, 0, 0]])
+    assert_array_equal(data.values.dense()[:5, 1:].T, [[1, 0, np.nan, 2, 0], [1, 2, np.nan, 0, 0]])
 
 
 def test_variants_are_matched_by_id_and_allele_across_formats(write, read):
@@ -119,7 +116,7 @@ def test_variants_are_matched_by_id_and_allele_across_formats(write, read):
         values_like(new, schema, np.arange(12), [])
     needed = np.array([True, False, True, False])
     found = values_like(new, schema, np.arange(12), notes, needed).values.dense()
-    assert_array_equal(found, np.where(needed, GENOTYPES, MISSING_GENOTYPE))
+    assert_array_equal(found, np.where(needed, GENOTYPES, np.nan))
     assert "Flipped 1 variant" in notes[0]
 
 
@@ -183,7 +180,7 @@ def test_hapmap_calls_are_counts_of_alleles(write, read):
         "dashes": ["A/C", "AA", "CC", "--", "AC"],
         "indel": ["+/-", "+", "-", "0", "N"],
     }
-    data, gap = read(write_hapmap(write, **markers)), MISSING_GENOTYPE
+    data, gap = read(write_hapmap(write, **markers)), np.nan
     assert list(data.schema.names) == ["letters_G", "three_C", "three_T", "dashes_C", "indel_I"]
     expected = [[0, 1, 1, gap], [1, 1, 0, gap], [0, 1, 2, gap], [0, 2, gap, 1], [2, 0, 1, gap]]
     assert_array_equal(data.values.dense()[:4].T, expected)
@@ -245,7 +242,9 @@ def test_pythons_matrices_are_neither_copied_nor_changed(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 3 * array.size
-    assert np.shares_memory(*((data.values.data, X.data) if kind == "sparse" else (data.values.dense(), array)))
+    assert np.shares_memory(
+        *((data.values._given.data, X.data) if kind == "sparse" else (data.values.stored()[0], array))
+    )
     assert_array_equal(data.covariates[:3, 0], [0, 1, 0])
     datasets_from_python(X, np.arange(400.0), missing=["2"], categories=[data.schema.names[0]])
     assert array.max() == 2

@@ -9,11 +9,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from widefit.families import Classes
+from widefit.matrix import as_matrix
 from widefit.models.calibration import calibrate
 from widefit.models.kernels.svm import SVCCV, SVRCV
 from widefit.models.pls import PLSCV, PLSClassifierCV
 from widefit.models.records import flatten, rebuild
-from widefit.matrix import as_matrix
 from widefit.tuning.workspace import Workspace
 
 CLASSIFIERS = [PLSClassifierCV(4), SVCCV(3.0, (0.1, 1.0))]

@@ -42,7 +42,7 @@ def test_a_tibble_has_its_ids_in_a_column_and_may_repeat_a_name():
 def test_a_matrix_is_joined_to_the_data_frame_that_has_the_target(name):
     data = read(STUDY, sheet=name, transpose=True, samples=STUDY, samples_sheet="pheno")
     assert (list(data.ids), list(data.y), list(data.schema.names)) == (IDS, list(Y), ["a", "b", "c"])
-    assert sparse.issparse(data.values.dense()) == (name == "sparse")
+    assert data.values.is_sparse == (name == "sparse")
     assert_array_equal(sparse.csr_array(data.values.dense()).toarray(), COUNTS)
     new = read_samples(STUDY, Reading(sheet="counts", transpose=True), [])
     assert_array_equal(values_like(new, data.schema, np.arange(12), []).values.dense(), COUNTS)

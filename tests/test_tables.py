@@ -132,7 +132,7 @@ def test_text_is_encoded_and_gaps_are_filled_from_the_training_rows_only(frame):
     table.iloc[29, 0] = np.nan
     data = read("t.csv", table.to_csv())
     assert list(data.schema.names) == ["g0", "sex", "allele"]
-    X = Encoder.fit(data.values.dense()[:9], data.schema).transform(data.values.dense(), data.schema)
+    X = Encoder.fit(data.values.subset(slice(9)), data.schema).transform(data.values, data.schema).dense()
     assert_array_equal(X[:3, 1:], [[0, 1, 0, 0], [1, 0, 1, 0], [0, 0, 0, 1]])
     assert X[29, 0] == pytest.approx(frame.g0[:9].mean())
 
@@ -257,7 +257,9 @@ def test_declared_codes_and_categories(frame):
     data = select(read_samples(Path("t.csv"), Reading(missing=("-999.0", "N.D.")), roles.named), roles)
     assert_array_equal(data.values.dense()[:3, :2], [[np.nan, 0], [30, np.nan], [40.5, 1]])
     assert list(data.schema.vocabulary[:2]) == ["7", "10"]
-    assert_array_equal(read("t.csv", frame.assign(g0=frame.g0.astype(str) + " mg/L").to_csv()).values.dense()[:, 0], frame.g0)
+    assert_array_equal(
+        read("t.csv", frame.assign(g0=frame.g0.astype(str) + " mg/L").to_csv()).values.dense()[:, 0], frame.g0
+    )
 
 
 def test_names_totals_and_dates_are_found_wherever_they_are(frame):

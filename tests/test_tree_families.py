@@ -14,6 +14,7 @@ from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.estimator_checks import check_estimator
 
 from widefit.families import Classes, Counts, Numeric, Survival
+from widefit.matrix import as_matrix
 from widefit.models import records
 from widefit.models.trees.boosting import BoostedClassifier, BoostedPoisson, BoostedRegressor, BoostedSurvival
 from widefit.models.trees.classifiers import ClassificationTree, RandomForestClassifier
@@ -21,7 +22,6 @@ from widefit.models.trees.forest import RandomForest, RegressionTree
 from widefit.models.trees.search import RandomForestCV
 from widefit.models.trees.survival import SurvivalForest
 from widefit.report.tree_figure import plot_tree
-from widefit.matrix import as_matrix
 from widefit.tuning.workspace import Workspace
 
 TWO, FOUR = Classes(), Classes((0, 1, 2, 3))

@@ -10,7 +10,7 @@ from widefit._core.arrays import Array
 from widefit._core.wording import listing
 from widefit._runtime.threads import blocks
 from widefit.comparison.scores import Scorer
-from widefit.families import Classes, Numeric
+from widefit.discovery.targets import class_names
 from widefit.matrix import Matrix
 from widefit.matrix.scaling import unit_columns
 from widefit.tables import Dataset
@@ -101,7 +101,7 @@ def column_alerts(X: Matrix, data: Dataset, names: Array, numeric: Array) -> lis
     n, p = X.shape
     rows = slice(None, None, max(1, n // max(_FEWEST_ROWS_SURVEYED, min(2000, _CELLS_SURVEYED // p))))
     y = data.y[rows]
-    X, alerts, labelled = X.subset(rows), [], isinstance(data.family, Classes)
+    X, alerts, labelled = X.subset(rows), [], data.family.has_labels
     targets = data.family.scores(y, np.ones(len(y))) if labelled else y.reshape(len(y), -1)
     survey = _survey(X, targets)
     copies = (_copies_of_labels if labelled else _copies_of_target)(X, y if labelled else targets, survey.with_target)
@@ -121,7 +121,7 @@ def column_alerts(X: Matrix, data: Dataset, names: Array, numeric: Array) -> lis
 
 def censoring_alerts(data: Dataset) -> list[str]:
     """A time with a status column beside it is a survival target, even if nobody said so."""
-    if not isinstance(data.family, Numeric) or not _TIME.search(data.target):
+    if not data.family.is_least_squares or not _TIME.search(data.target):
         return []
     names = data.schema.names[: data.schema.width]
     named = np.flatnonzero(pd.Series(names, dtype=object).str.contains(_STATUS))
@@ -131,10 +131,10 @@ def censoring_alerts(data: Dataset) -> list[str]:
 
 
 def lone_class_alerts(data: Dataset, groups: Array | None) -> list[str]:
-    if groups is None or not isinstance(data.family, Classes):
+    if groups is None or not data.family.has_labels:
         return []
     spread = pd.Series(groups).groupby(data.y).nunique()
-    lone = [data.family.labels[k] for k in spread.index[spread == 1]]
+    lone = class_names(spread.index[spread == 1].to_numpy(), data.family)
     text = (
         f"Classes that occur in one group only: {listing(lone)}. No method can learn them while that group is held "
         "out, or tell them from the group itself."
@@ -166,7 +166,7 @@ def sample_table(ids: Array, distances: Array, scorer: Scorer, best: str, baseli
     # Of n normal errors the largest holds about 2 ln(n) / n of their squares. Twice that is rare, even with long tails.
     sways = share > max(_SWAYING_SHARE, 4 * np.log(len(ids)) / len(ids))
     # Beside an all but perfect fit any one error is a large share, and one wrong label always is.
-    harm = 0.1 if isinstance(scorer.family, Classes) else 0.005
+    harm = 0.1 if scorer.family.has_labels else 0.005
     sways &= totals > harm * (weights @ scorer.losses[baseline])
     columns = {"distance": distance, "loss_share": share, "outlying": distance > _FAR_OUT, "sways": sways}
     return pd.DataFrame({"id": ids, **columns})

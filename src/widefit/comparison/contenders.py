@@ -9,7 +9,6 @@ from widefit._core.errors import InputError
 from widefit._core.wording import suggestion
 from widefit.comparison.problem import Problem
 from widefit.comparison.settings import Settings
-from widefit.families import Classes
 from widefit.models import registry
 from widefit.models.base import Estimator
 from widefit.models.footprint import Footprint
@@ -37,7 +36,7 @@ def _own(label: str, estimator: Any, problem: Problem, settings: Settings) -> Co
     if isinstance(estimator, Estimator):
         fits = family.name in estimator.families
     else:
-        wrong_kind = is_regressor if isinstance(family, Classes) else is_classifier
+        wrong_kind = is_regressor if family.has_labels else is_classifier
         fits = not (hasattr(estimator, "__sklearn_tags__") and wrong_kind(estimator))
     if not fits:
         raise InputError(f"{label!r} does not fit a target of the family {family.name!r}. Choose another, or --family.")

@@ -59,7 +59,8 @@ def find(problem: Problem, fdr: float, with_associations: bool = True) -> Findin
         "weights": None if np.all(weights == 1) else weights,
         "sources": sources,
     }
-    found = find_sets(X, y, problem.family, fdr=fdr, seed=problem.seed_for(2), **given)
+    exposure = None if problem.exposure is None else problem.exposure[rows]
+    found = find_sets(X, y, problem.family, exposure=exposure, fdr=fdr, seed=problem.seed_for(2), **given)
     alone = associations(X, y, problem.family, **given) if with_associations else None
     return Findings(
         found.table, found.details, found.inclusion, found.spread, alone, tuple(rows[list(found.corrupt)].tolist())

@@ -97,7 +97,7 @@ class Model:
             For counts, each row's exposure, if X does not hold it.
         """
         prediction = self._predict(self._samples(X, covariates), exposure, [], flags=False)[0]
-        if self.family == "classes":
+        if self.predictor.family.has_labels:
             return self.output.columns(prediction, Request())["predicted"]
         return prediction
 

@@ -23,6 +23,7 @@ class Problem(NamedTuple):
     steps: tuple[str, ...]
     order: Array  # in which the features are encoded
     seed: int
+    exposure: Array | None = None
 
     @classmethod
     def of(cls, data: Dataset, groups: Array | None, steps: tuple[str, ...], seed: int) -> Problem:
@@ -30,7 +31,8 @@ class Problem(NamedTuple):
         if data.exposure is not None:
             y, weights = y / data.exposure, weights * data.exposure / data.exposure.mean()
         order = spectral_order(data.schema.names[: data.schema.width], steps)
-        return cls(data.values, data.covariates, data.schema, data.family, y, weights, groups, steps, order, seed)
+        table = data.values, data.covariates, data.schema
+        return cls(*table, data.family, y, weights, groups, steps, order, seed, data.exposure)
 
     @property
     def feature_names(self) -> Array:

@@ -21,9 +21,9 @@ from widefit.comparison.preparation import prepare
 from widefit.comparison.problem import Problem
 from widefit.comparison.result import Comparison
 from widefit.comparison.settings import Settings
+from widefit.comparison.targets import target_of
 from widefit.comparison.tasks import WHOLE, Piece, Task, run_task
 from widefit.discovery.panels import panel_sizes
-from widefit.families import Survival
 from widefit.models.base import Estimator
 from widefit.tables import Dataset
 
@@ -77,7 +77,7 @@ def running_comparison(
     say: Callable[[str], None] = lambda text: messenger.say(spelled(text))  # noqa: E731
     for note in data.notes + ([] if test is None else test.notes):
         say(note)
-    if settings.times is not None and not isinstance(data.family, Survival):
+    if settings.times is not None and not target_of(data.family).takes_times:
         raise InputError("--times is for a survival target, which needs --event.")
     plain = Problem.of(data, None, (), 0)
     contenders, sizes = make_contenders(plain, settings), _panel_sizes(plain, settings)

@@ -9,7 +9,6 @@ from widefit._core.checks import group_codes
 from widefit.comparison.predictor import Adjustment, Predictor
 from widefit.comparison.problem import Problem
 from widefit.comparison.targets import target_of
-from widefit.families import Numeric
 from widefit.matrix import Matrix, as_matrix
 from widefit.models import registry
 from widefit.models.covariates import Basis, Residualiser, choose_basis
@@ -53,7 +52,7 @@ def _adjusted(problem: Problem, rows: Array, plain: Workspace) -> tuple[Adjustme
     residuals, slopes = residualise(X.dense())
     kept = residualise.kept
     # Only a number has residuals that are linear in it, and so needs the same reflection as the features.
-    y = residualise(y[:, None])[0][:, 0] if isinstance(family, Numeric) else y[kept]
+    y = residualise(y[:, None])[0][:, 0] if family.is_least_squares else y[kept]
     groups = None if plain.groups is None else group_codes(plain.groups[kept], len(kept))
     adjustment = Adjustment(basis, residualise.centre, slopes, baseline, family.null(y, weights[kept]))
     offset = adjustment.offset(family, columns[kept]) if still_in_target else None

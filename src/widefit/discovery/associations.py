@@ -8,7 +8,7 @@ from widefit._core.arrays import Array
 from widefit.discovery.regressions import Regressions
 from widefit.discovery.samples import Samples
 from widefit.discovery.score_test import ScoreTest
-from widefit.discovery.targets import class_names, contrasted, contrasts, is_constant
+from widefit.discovery.targets import class_names
 from widefit.families import Family
 from widefit.matrix import Matrix
 
@@ -93,13 +93,14 @@ def associations(
     samples = Samples.of(X, y, covariates, groups, weights, sources)
     table = pd.DataFrame(np.nan, range(samples.features), ["effect", "se", "p_value", "q_value"])
     places = np.full(samples.features, np.nan)
-    if samples.features and not is_constant(samples.y, family):
-        regressions = [Regressions(samples, family, target) for target in contrasted(samples.y, family)]
+    contrasts = family.contrasts(samples.y)
+    if samples.features and contrasts:
+        regressions = [Regressions(samples, family, target) for target in contrasts.values()]
         table["effect"], table["se"], places = _effects(samples, regressions).T
         table["p_value"] = _p_values(samples, regressions).where(table.effect.notna())
     tested = table.p_value.dropna()
     table["q_value"] = pd.Series(false_discovery_control(tested), tested.index, dtype=float)
     if family.outputs > 1:
-        names = pd.Series(class_names(contrasts(samples.y), family), dtype=str)
+        names = pd.Series(class_names(np.array(list(contrasts)), family), dtype=str)
         table["class"] = names.reindex(np.where(table.effect.isna(), -1, places)).array
     return table.rename_axis("feature").reset_index()

@@ -176,14 +176,14 @@ def effects_of(
     _, columns, partners = parts_of(keys)
     leads = np.where(samples.sources[columns] == [found.features[0] for found in sets], columns, partners)
     weights = samples.weights * ~wild_cells(samples.read(np.union1d(columns, partners))).any(axis=0)
-    if family.name == "numeric":
+    if family.is_least_squares:
         weights[inclusions.outliers()] = 0
     model = Regressions(replace(samples, weights=weights), family, y)
     keys, places = np.unique(_without_unclear_products(keys, leads, shortlist, model), return_inverse=True)
     shapes, columns, partners = parts_of(keys)
     kinds = KIND_OF[shapes]
     terms = _terms(keys, shortlist)
-    if family.name == "counts":
+    if family.has_dispersion and not family.is_least_squares:
         model.weigh_as_negative_binomial(terms)
     for place in np.flatnonzero(kinds == CURVE):
         terms[place] = _whole_curve(keys[place], np.delete(terms, place, axis=0), inclusions, shortlist, model)

@@ -107,8 +107,7 @@ def _fold_panels(
 def fit_panels(workspace: Workspace, sizes: Sequence[int], seed: int) -> list[Panel]:
     """A panel of each size, or of all the columns if they are fewer."""
     X, y, family, weights = workspace.matrix, workspace.y, workspace.family, workspace.weights
-    curvature = family.quadratic(y, np.tile(family.null(y, weights), (len(y), 1)), weights)[1]
-    information = curvature.sum() / weights.sum() / family.outputs or 1.0
+    information = family.information(y, weights)
     working = family.scores(y, weights) / information
     splits = workspace.splits(_INNER_FOLDS, seed)
     shares = np.array([*(weights * np.isin(np.arange(len(y)), train) for train, _ in splits), weights])

@@ -9,9 +9,9 @@ import numpy as np
 from scipy.optimize import brentq
 
 from widefit._core.arrays import Array
-from widefit.discovery.likelihoods import Design, likelihood_of
 from widefit.discovery.samples import Samples, membership
 from widefit.families import Family
+from widefit.families.batched import BatchedDesign
 from widefit.matrix.scaling import centred, orthonormal, spreads
 
 _MOST_STEPS = 14  # Newton's method needs about five, unless the maximum is at infinity.
@@ -67,14 +67,14 @@ class Regressions:
             covariates = orthonormal(np.column_stack([covariates, centred(np.eye(groups.max() + 1)[:, groups]).T]))
             groups = None
         self.clusters = None if groups is None else membership(groups, np.ones(len(y)))
-        self.likelihood = likelihood_of(family, y)
+        self.likelihood = family.batched(y)
         self.weights = samples.weights
         self.shared = np.vstack([np.ones((int(family.has_intercept), len(y))), covariates.T * np.sqrt(len(y))])
         self.own = slice(len(self.shared), None)
         self.start = np.zeros(len(self.shared))
         self.start[: family.has_intercept] = self.likelihood.intercept(self.weights)
         self._set_floor()
-        null = Design(self.shared, np.zeros((1, 0, len(y))))
+        null = BatchedDesign(self.shared, np.zeros((1, 0, len(y))))
         self.start = self._maximise(null, self.weights[None], 0.0).coefficients[0]
         self.eta = self.start @ self.shared
         self.dispersions = self.likelihood.relative_dispersions(self.eta, self.weights)
@@ -84,7 +84,7 @@ class Regressions:
         curvatures = self.likelihood.residuals((self.start @ self.shared)[None], self.weights[None])[1]
         self.floor = _FLOOR * (np.median(curvatures[curvatures > 0]) if curvatures.any() else 1.0)
 
-    def _maximise(self, design: Design, weights: Array, ridge: float, offset: Array | float = 0.0) -> Maximum:
+    def _maximise(self, design: BatchedDesign, weights: Array, ridge: float, offset: Array | float = 0.0) -> Maximum:
         """Newton's method, which each regression leaves as soon as it has converged."""
         count, width, _ = design.own.shape
         coefficients = np.tile(np.r_[self.start, np.zeros(width)], (count, 1))
@@ -109,33 +109,33 @@ class Regressions:
             if not len(moving):
                 break
             if not going.all():
-                design = Design(self.shared, design.own[going])
+                design = BatchedDesign(self.shared, design.own[going])
                 weights = weights[going] if len(weights) > 1 else weights
             eta = design.times(coefficients[moving]) + offset
         return Maximum(coefficients, inverses, ~np.isin(np.arange(count), moving), known)
 
-    def _refit_separated(self, design: Design, weights: Array, maximum: Maximum) -> Array:
+    def _refit_separated(self, design: BatchedDesign, weights: Array, maximum: Maximum) -> Array:
         """Fit under a weak prior where the maximum is at infinity. Returns which fits those are."""
         separated = ~maximum.settled & maximum.known[:, self.own].any(axis=1)
         if separated.any():
             weights = weights[separated] if len(weights) > 1 else weights
-            refit = self._maximise(Design(self.shared, design.own[separated]), weights, _SEPARATION_RIDGE)
+            refit = self._maximise(BatchedDesign(self.shared, design.own[separated]), weights, _SEPARATION_RIDGE)
             maximum.coefficients[separated], maximum.inverses[separated] = refit.coefficients, refit.inverses
         return separated
 
-    def _likelihood_ratios(self, design: Design, weights: Array, maximum: Maximum, which: Array) -> Array:
+    def _likelihood_ratios(self, design: BatchedDesign, weights: Array, maximum: Maximum, which: Array) -> Array:
         """The statistics of some of the fits, and NaN for the others."""
         ratios = np.full(len(design.own), np.nan)
         if which.any():
             weights = weights[which] if len(weights) > 1 else weights
-            full = Design(self.shared, design.own[which])
-            null = Design(self.shared, full.own[: len(weights), :0])
+            full = BatchedDesign(self.shared, design.own[which])
+            null = BatchedDesign(self.shared, full.own[: len(weights), :0])
             without = self.likelihood.value(null.times(self._maximise(null, weights, 0.0).coefficients), weights)
             gains = self.likelihood.value(full.times(maximum.coefficients[which]), weights) - without
             ratios[which] = 2 * np.maximum(gains, 0)
         return ratios
 
-    def _dispersed(self, design: Design, weights: Array, maximum: Maximum, left: Array) -> Array:
+    def _dispersed(self, design: BatchedDesign, weights: Array, maximum: Maximum, left: Array) -> Array:
         """Covariances scaled by Pearson's estimate of the dispersion."""
         residuals, curvatures = self.likelihood.residuals(design.times(maximum.coefficients), weights)
         variances = curvatures * self.dispersions
@@ -146,7 +146,7 @@ class Regressions:
             covariances = (influence * variances[:, None]) @ influence.swapaxes(1, 2)
         return covariances * (pearson / left)[:, None, None]
 
-    def _clustered(self, design: Design, weights: Array, maximum: Maximum, left: Array) -> tuple[Array, Array]:
+    def _clustered(self, design: BatchedDesign, weights: Array, maximum: Maximum, left: Array) -> tuple[Array, Array]:
         """The sandwich estimate over the groups, and its degrees of freedom.
 
         A group's share of the information both shrinks its residuals and sets how many groups really count.
@@ -163,7 +163,7 @@ class Regressions:
         freedom = np.maximum(1 / (shares**2).sum(axis=2).max(axis=1) - maximum.known[:, self.own].sum(axis=1), 1)
         return sums @ sums.swapaxes(1, 2) * (1 + len(self.shared) / left)[:, None, None], freedom
 
-    def _covariances(self, design: Design, weights: Array, maximum: Maximum) -> tuple[Array, Array]:
+    def _covariances(self, design: BatchedDesign, weights: Array, maximum: Maximum) -> tuple[Array, Array]:
         """Of the regressions' own coefficients, and their degrees of freedom: NaN if no row is left over."""
         left = np.count_nonzero(weights, axis=1) - len(self.shared) - maximum.known[:, self.own].sum(axis=1)
         left = np.where(left > 0, left, np.nan)
@@ -179,7 +179,7 @@ class Regressions:
         Where strong effects spread the means widely, a dispersion that is the same for all makes the errors too small.
         """
         values = centred(columns)
-        design = Design(self.shared, (values / spreads(values))[None])
+        design = BatchedDesign(self.shared, (values / spreads(values))[None])
         exposures = self.weights
         left = np.count_nonzero(exposures) - len(self.shared) - len(columns)
         for _ in range(_REWEIGHTINGS):
@@ -199,7 +199,7 @@ class Regressions:
         values = centred(np.where(gaps[:, None], np.nan, columns) if width > 1 else columns)
         units = spreads(values)
         values /= units
-        design = Design(self.shared, values)
+        design = BatchedDesign(self.shared, values)
         maximum = self._maximise(design, weights, 0.0)
         separated = self._refit_separated(design, weights, maximum)
         known = maximum.known[:, self.own]
@@ -224,8 +224,8 @@ class Regressions:
         unit = spreads(values)[place, 0]
         values /= spreads(values)
         weights = self.weights[None]
-        whole = Design(self.shared, values[None])
-        rest = Design(self.shared, np.delete(values, place, axis=0)[None])
+        whole = BatchedDesign(self.shared, values[None])
+        rest = BatchedDesign(self.shared, np.delete(values, place, axis=0)[None])
         maximum = self._maximise(whole, weights, 0.0)
         ridge = _SEPARATION_RIDGE * self._refit_separated(whole, weights, maximum)[0]
         best = maximum.coefficients[0, self.own][place]

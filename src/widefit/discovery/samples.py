@@ -30,6 +30,7 @@ class Samples:
     covariates: Array  # an orthonormal basis of the centred covariates, rows x columns
     groups: Array | None  # codes from 0, if any two rows still share a group
     sources: Array  # the feature that each column of X belongs to
+    exposure: Array | None = None  # of counts, which are then rates whose weights include it
 
     @classmethod
     def of(
@@ -40,6 +41,7 @@ class Samples:
         groups: Array | None,
         weights: Array | None,
         sources: Array | None,
+        exposure: Array | None = None,
     ) -> Samples:
         """Prepare the arguments that `find_sets` and `associations` share."""
         weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
@@ -47,6 +49,7 @@ class Samples:
         covariates = (np.zeros((len(y), 0)) if covariates is None else np.asarray(covariates, dtype=np.float64))[kept]
         y = np.asarray(y)[kept]
         weights = weights[kept]
+        exposure = None if exposure is None else exposure[kept]
         pooling = None
         if groups is not None:
             _, first, groups = np.unique(np.asarray(groups)[kept], return_index=True, return_inverse=True)
@@ -57,10 +60,13 @@ class Samples:
                 sizes = np.bincount(groups)
                 covariates = pooling @ covariates / sizes[:, None]
                 weights = pooling @ weights / sizes
+                exposure = None if exposure is None else pooling @ exposure / sizes
                 y = y[first]
                 groups = None
         sources = np.arange(X.shape[1]) if sources is None else np.asarray(sources)
-        return cls(with_gaps(X), kept, pooling, y, weights, orthonormal(centred(covariates.T).T), groups, sources)
+        return cls(
+            with_gaps(X), kept, pooling, y, weights, orthonormal(centred(covariates.T).T), groups, sources, exposure
+        )
 
     @property
     def features(self) -> int:

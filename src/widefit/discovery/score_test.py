@@ -10,10 +10,10 @@ import numpy as np
 from scipy.special import fdtrc, log_ndtr, ndtri_exp
 
 from widefit._core.arrays import Array
-from widefit.discovery.likelihoods import Design
 from widefit.discovery.moderation import moderated, shrunk
 from widefit.discovery.regressions import Regressions
 from widefit.discovery.samples import Samples
+from widefit.families.batched import BatchedDesign
 from widefit.matrix.scaling import centred, orthonormal
 
 _LIMIT = 3.2  # mean absolute deviations: 2.55 standard deviations of a normal, which loses 0.3% of its information
@@ -45,7 +45,7 @@ class Adjustment:
         self.rows = np.full(1, len(basis)) if seen is None else seen.sum(axis=1)
         self.rank = np.full(1, basis.shape[1])
         if seen is not None:
-            gram = Design(basis.T, np.zeros((len(seen), 0, len(basis)))).gram(seen)
+            gram = BatchedDesign(basis.T, np.zeros((len(seen), 0, len(basis)))).gram(seen)
             self.inverses = np.linalg.inv(gram + 1e-11 * np.eye(basis.shape[1]))
             self.rank = np.einsum("bij,bij->b", self.inverses, gram).round()
 

@@ -103,7 +103,7 @@ def _sets(samples: Samples, family: Family, fdr: float, rng: np.random.Generator
     for label, (inclusions, _, shortlist) in answers.items():
         np.maximum.at(inclusion, inclusions.features, inclusions.chances)
         if own := [found for found in chosen if found.label == label]:
-            target = samples.y if label < 0 else 1.0 * (samples.y == label)
+            target = family.contrasts(samples.y)[label]
             for found, effect in zip(own, effects_of(own, inclusions, shortlist, family, target)):
                 if abs(effect.effect) < _NIL * min(effect.high - effect.effect, effect.effect - effect.low):
                     continue
@@ -122,6 +122,7 @@ def find_sets(
     groups: Array | None = None,
     weights: Array | None = None,
     sources: Array | None = None,
+    exposure: Array | None = None,
     fdr: float = 0.1,
     seed: int = 0,
 ) -> Sets:
@@ -140,9 +141,11 @@ def find_sets(
     groups : ndarray, optional
         A code for each row. Rows with the same code share a random effect.
     weights : ndarray, optional
-        Each row's weight; for counts, its exposure. A row of weight 0 is left out.
+        Each row's weight. A row of weight 0 is left out.
     sources : ndarray, optional
         For each column, the position of its feature. By default each column is a feature.
+    exposure : ndarray, optional
+        Of counts. `y` then holds rates, and `weights` include it.
     fdr : float
         The false discovery rate, between 0 and 1.
     seed : int
@@ -158,10 +161,10 @@ def find_sets(
     X = with_gaps(X)
     given = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
     weights = without_corrupt_rows(X, given)
-    samples = Samples.of(X, y, covariates, groups, weights, sources)
+    samples = Samples.of(X, y, covariates, groups, weights, sources, exposure)
     rng = np.random.default_rng(seed)
     found = _sets(samples, family, fdr, rng)
-    if found.table.empty and family.name == "numeric" and (adjusted := adjusted_for_gaps(samples)):
+    if found.table.empty and family.is_least_squares and (adjusted := adjusted_for_gaps(samples)):
         # Failed measurements can mark a batch that shifts the target. A second look gets half the error rate.
         again = _sets(adjusted, family, fdr / 2, rng)
         found = found if again.table.empty else again

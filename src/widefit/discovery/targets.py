@@ -1,14 +1,14 @@
 """Every kind of target as a normal response that is seen exactly, or only to lie between two bounds."""
 
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import NamedTuple, cast
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from widefit._core.arrays import Array
 from widefit.discovery.samples import Samples
-from widefit.families import Family
-from widefit.families.survival import kaplan_meier
+from widefit.families import Classes, Family
 from widefit.matrix.scaling import centred, orthonormal
 
 _HEAP = 0.2  # With this share of rows on one value, such as a detection limit, only the order of a number is used.
@@ -49,12 +49,6 @@ class Question(NamedTuple):
     label: int = -1  # the class that is set against the rest, where there are more than two
 
 
-def _ordered(values: Array) -> Response:
-    _, place, counts = np.unique(values, return_inverse=True, return_counts=True)
-    bounds = ndtri(np.r_[0, counts.cumsum()] / len(values))
-    return Response(bounds[place], bounds[place + 1])
-
-
 def _scales(y: Array, covariates: Array) -> list[Response]:
     """The target as it is, and the warp that looks most normal if it is clearly better.
 
@@ -74,25 +68,8 @@ def _scales(y: Array, covariates: Array) -> list[Response]:
     return [Response(values, values, fits[k]) for k, values in standard.items()]
 
 
-def _numeric(samples: Samples) -> list[Question]:
-    heaped = np.unique(samples.y, return_counts=True)[1].max() > max(_HEAP * len(samples.y), 1)
-    scales = [_ordered(samples.y)] if heaped else _scales(samples.y, samples.covariates)
-    return [Question(scales, samples.covariates, samples.weights / samples.weights.mean())]
-
-
-def contrasts(y: Array) -> Array:
-    """The classes that are each set against the rest. Of two, that is the later one."""
-    present = np.unique(y)
-    return present if len(present) > 2 else present[1:]
-
-
-def contrasted(y: Array, family: Family) -> list[Array]:
-    """The target of each regression: with several outputs, every class against the rest."""
-    return [1.0 * (y == label) for label in contrasts(y)] if family.outputs > 1 else [y]
-
-
-def class_names(labels: Array, family: Any) -> list[str]:
-    return [str(family.labels[label]) for label in labels]
+def class_names(labels: Array, family: Family) -> list[str]:
+    return [str(cast(Classes, family).labels[label]) for label in labels]
 
 
 def _hidden(response: Response, samples: Samples, label: int = -1) -> Question:
@@ -102,41 +79,24 @@ def _hidden(response: Response, samples: Samples, label: int = -1) -> Question:
     so that the model without features is right whatever the weights are.
     """
     precisions, covariates = samples.weights / samples.weights.mean(), samples.covariates
-    if np.ptp(precisions):
+    if np.ptp(precisions) > 1e-9:
         fixed = np.vstack([np.ones(len(precisions)), covariates.T]) / np.sqrt(precisions)
         covariates = orthonormal(centred(fixed).T)
     return Question([response], covariates, precisions, label)
 
 
-def _classes(samples: Samples) -> list[Question]:
-    return [_hidden(_ordered(samples.y == label), samples, int(label)) for label in contrasts(samples.y)]
-
-
-def _counts(samples: Samples) -> list[Question]:
-    """Only the order of the counts is used, so any dispersion is allowed for. The exposure acts as a covariate."""
-    exposure = centred(np.log(samples.weights))
-    covariates = orthonormal(np.column_stack([samples.covariates, exposure, centred(exposure**2)]))
-    counts = (samples.y * samples.weights).astype(np.float32)  # Rounding must not break ties.
-    return [Question([_ordered(counts)], covariates, np.ones(len(counts)))]
-
-
-def _survival(samples: Samples) -> list[Question]:
-    """Normal scores from the Kaplan-Meier curve, high for early events. A censored time gives only an upper bound."""
-    time, event = samples.y.T
-    ones = np.ones(len(time))
-    after = ndtri(kaplan_meier(samples.y, ones, time))
-    before = ndtri(kaplan_meier(samples.y, ones, np.nextafter(time, -np.inf)))
-    response = Response(np.where(event > 0, after, -np.inf), np.where(event > 0, before, after))
-    return [_hidden(response, samples)]
-
-
-def is_constant(y: Array, family: Family) -> bool:
-    """Whether the target sets no rows apart from others."""
-    return len(np.unique(y, axis=0)) < 2 or (family.name == "survival" and not y[:, 1].any())
-
-
 def questions(samples: Samples, family: Family) -> list[Question]:
     """What the sampler is to explain: nothing, if the target does not vary."""
-    if is_constant(samples.y, family):
-        return []
-    return {"numeric": _numeric, "classes": _classes, "counts": _counts, "survival": _survival}[family.name](samples)
+    contrasts = family.contrasts(samples.y)
+    if contrasts and family.is_least_squares:
+        is_heaped = np.unique(samples.y, return_counts=True)[1].max() > max(_HEAP * len(samples.y), 1)
+        if not is_heaped:
+            scales = _scales(samples.y, samples.covariates)
+            return [Question(scales, samples.covariates, samples.weights / samples.weights.mean())]
+    if contrasts and samples.exposure is not None:
+        # Only the order of the counts is used, so any dispersion is allowed for. The exposure acts as a covariate.
+        contrasts = {-1: (samples.y * samples.exposure).astype(np.float32)}  # Rounding must not break ties.
+        logs = centred(np.log(samples.exposure))
+        covariates = orthonormal(np.column_stack([samples.covariates, logs, centred(logs**2)]))
+        samples = replace(samples, covariates=covariates, weights=samples.weights / samples.exposure)
+    return [_hidden(Response(*family.latent(target)), samples, label) for label, target in contrasts.items()]

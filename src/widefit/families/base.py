@@ -10,8 +10,10 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
+from scipy.special import ndtri
 
 from widefit._core.arrays import Array
+from widefit.families.batched import BatchedLikelihood
 from widefit.families.likelihood import Likelihood
 
 
@@ -21,7 +23,11 @@ class Family(ABC):
     loss: ClassVar[str]  # the name of the mean of `losses` in a table of scores
     loss_label: ClassVar[str]
     baseline_label: ClassVar[str]  # the model without features, in a sentence
+    has_dispersion: ClassVar[bool]  # whether the noise has a size of its own, beside the mean
+    deviance_scale: ClassVar[float] = 2.0  # `losses` over minus the log-likelihood: 2 for a deviance
     has_intercept: ClassVar[bool] = True
+    is_least_squares: ClassVar[bool] = False  # whether the prediction is eta, under squared error
+    has_labels: ClassVar[bool] = False  # whether `y` holds positions in `labels`, whose probabilities are predicted
 
     @property
     def outputs(self) -> int:
@@ -43,12 +49,17 @@ class Family(ABC):
         return prediction[:, None]
 
     @abstractmethod
+    def batched(self, y: Array) -> BatchedLikelihood:
+        """The likelihood of one of the `contrasts`, for many small regressions at once."""
+
     def quadratic(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         """The first derivative of the weighted log-likelihood by eta, and the diagonal of minus the second."""
+        first, second = self.batched(y).residuals(eta.T, weights[None])
+        return first.T, second.T
 
-    @abstractmethod
     def likelihood(self, y: Array, weights: Array) -> Likelihood:
-        """The same for kernels, with the whole Hessian, and per unit of weight."""
+        """The same for kernels, with the whole Hessian, and per unit of weight. Only the nets need it."""
+        raise NotImplementedError(f"The family {self.name!r} has no likelihood for kernels.")
 
     @abstractmethod
     def losses(self, y: Array, prediction: Array, weights: Array | None = None) -> Array:
@@ -61,6 +72,29 @@ class Family(ABC):
         """The target as numbers for a least-squares method, rows x outputs: the residuals of the null model."""
         eta = np.tile(self.null(y, weights), (len(y), 1))
         return self.quadratic(y, eta, weights)[0] / np.where(weights > 0, weights, 1.0)[:, None]
+
+    def regression_scores(self, y: Array, weights: Array) -> Array:
+        """The same, or other centred scores that serve a whole fit by least squares better."""
+        return self.scores(y, weights)
+
+    def score_slope(self, y: Array, weights: Array) -> float:
+        """About how far eta moves for a unit of `regression_scores`."""
+        return 1 / self.information(y, weights)
+
+    def information(self, y: Array, weights: Array) -> float:
+        """The mean curvature of the null model, for one output of a row of weight 1."""
+        curvature = self.quadratic(y, np.tile(self.null(y, weights), (len(y), 1)), weights)[1]
+        return float(curvature.sum() / weights.sum() / self.outputs) or 1.0
+
+    def contrasts(self, y: Array) -> dict[int, Array]:
+        """The targets to test features against, by their class or else under -1. There is none if y does not vary."""
+        return {-1: y} if np.ptp(y) else {}
+
+    def latent(self, y: Array) -> tuple[Array, Array]:
+        """The lower and upper bounds that a contrast puts on a standard normal response. Only its order counts."""
+        _, place, counts = np.unique(y, return_inverse=True, return_counts=True)
+        bounds = ndtri(np.r_[0, counts.cumsum()] / len(y))
+        return bounds[place], bounds[place + 1]
 
     def without(self, y: Array, weights: Array, baseline: Array) -> tuple[Array, Array]:
         """The target and weights that are left to learn once a baseline has made its prediction.

@@ -8,6 +8,7 @@ from scipy.special import expit, softmax
 
 from widefit._core.arrays import Array
 from widefit.families.base import Family
+from widefit.families.batched import Logistic
 from widefit.families.likelihood import BINOMIAL, MULTINOMIAL, SMALLEST_PROBABILITY, Likelihood
 from widefit.families.ranks import concordance
 
@@ -18,6 +19,9 @@ class Classes(Family):
     loss = "log_loss"
     loss_label = "log loss"
     baseline_label = "the class frequencies"
+    has_dispersion = False
+    deviance_scale = 1.0
+    has_labels = True
 
     labels: tuple[Any, ...] = (0, 1)
 
@@ -43,6 +47,14 @@ class Classes(Family):
     def link(self, prediction: Array) -> Array:
         logs = np.log(np.maximum(prediction, SMALLEST_PROBABILITY))
         return np.diff(logs, axis=1) if len(self.labels) == 2 else logs - logs.mean(axis=1, keepdims=True)
+
+    def contrasts(self, y: Array) -> dict[int, Array]:
+        """Each class against the rest. Of two, that is the later one."""
+        present = np.unique(y)
+        return {int(label): 1.0 * (y == label) for label in (present if len(present) > 2 else present[1:])}
+
+    def batched(self, y: Array) -> Logistic:
+        return Logistic(y)
 
     def quadratic(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         probability = self.response(eta)[:, -self.outputs :]

@@ -7,6 +7,7 @@ from scipy.special import kl_div, xlogy
 
 from widefit._core.arrays import Array
 from widefit.families.base import Family
+from widefit.families.batched import Poisson
 from widefit.families.likelihood import LARGEST_ETA, POISSON, Likelihood
 from widefit.families.numeric import errors
 
@@ -19,6 +20,7 @@ class Counts(Family):
     loss = "deviance"
     loss_label = "Poisson deviance"
     baseline_label = "the mean"
+    has_dispersion = True
 
     def strata(self, y: Array) -> Array:
         """Where most counts are zero, no training set may be left without the others."""
@@ -33,9 +35,8 @@ class Counts(Family):
     def link(self, prediction: Array) -> Array:
         return np.log(np.maximum(prediction, _SMALLEST_MEAN))[:, None]
 
-    def quadratic(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
-        mean = self.response(eta)
-        return (weights * (y - mean))[:, None], (weights * mean)[:, None]
+    def batched(self, y: Array) -> Poisson:
+        return Poisson(y)
 
     def likelihood(self, y: Array, weights: Array) -> Likelihood:
         weights = weights / weights.sum()
@@ -43,6 +44,14 @@ class Counts(Family):
 
     def losses(self, y: Array, prediction: Array, weights: Array | None = None) -> Array:
         return 2 * kl_div(y, np.maximum(prediction, _SMALLEST_MEAN))
+
+    def regression_scores(self, y: Array, weights: Array) -> Array:
+        """Logarithms, after adding half the mean so that zeros have one."""
+        logs = np.log1p(2 * y / (np.average(y, weights=weights) or 1.0))
+        return logs[:, None] - np.average(logs, weights=weights)
+
+    def score_slope(self, y: Array, weights: Array) -> float:
+        return 1.0
 
     def without(self, y: Array, weights: Array, baseline: Array) -> tuple[Array, Array]:
         """The baseline's rate acts as one more exposure, which is the same likelihood as an offset."""

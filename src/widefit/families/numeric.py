@@ -6,6 +6,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.families.base import Family
+from widefit.families.batched import BatchedLikelihood
 from widefit.families.likelihood import GAUSSIAN, Likelihood
 
 
@@ -23,12 +24,14 @@ class Numeric(Family):
     loss = "mse"
     loss_label = "mean squared error"
     baseline_label = "the mean"
+    has_dispersion = True
+    is_least_squares = True
 
     def null(self, y: Array, weights: Array) -> Array:
         return np.array([np.average(y, weights=weights)])
 
-    def quadratic(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
-        return weights[:, None] * (y[:, None] - eta), weights[:, None].copy()
+    def batched(self, y: Array) -> BatchedLikelihood:
+        return BatchedLikelihood(y)
 
     def likelihood(self, y: Array, weights: Array) -> Likelihood:
         return Likelihood.of(GAUSSIAN, y, weights / weights.sum())

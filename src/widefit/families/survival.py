@@ -6,9 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import ndtri
 
 from widefit._core.arrays import Array
 from widefit.families.base import Family
+from widefit.families.batched import Cox
 from widefit.families.likelihood import COX, LARGEST_ETA, Likelihood, RiskSets
 from widefit.families.ranks import concordance
 
@@ -93,6 +95,7 @@ class Survival(Family):
     loss = "deviance"
     loss_label = "partial-likelihood deviance"
     baseline_label = "one curve for everyone"
+    has_dispersion = False
     has_intercept = False
 
     censored: float = 0.5  # the share of times that `sample` censors
@@ -102,6 +105,27 @@ class Survival(Family):
 
     def null(self, y: Array, weights: Array) -> Array:
         return np.zeros(1)
+
+    def regression_scores(self, y: Array, weights: Array) -> Array:
+        """Peto and Prentice's, which are bounded, and suit the converging hazards that unmeasured risks leave."""
+        scores = (1 + y[:, 1]) * kaplan_meier(y, weights, y[:, 0]) - 1
+        return scores[:, None] - np.average(scores, weights=weights)
+
+    def score_slope(self, y: Array, weights: Array) -> float:
+        """A rank score moves with eta by about its own variance."""
+        return 1 / max(np.average(self.regression_scores(y, weights)[:, 0] ** 2, weights=weights), 1 / len(y))
+
+    def contrasts(self, y: Array) -> dict[int, Array]:
+        return {-1: y} if np.ptp(y, axis=0).any() and y[:, 1].any() else {}
+
+    def latent(self, y: Array) -> tuple[Array, Array]:
+        """From the Kaplan-Meier curve, high for early events. A censored time gives only an upper bound."""
+        time, event = y.T
+        after, before = (ndtri(kaplan_meier(y, np.ones(len(y)), at)) for at in (time, np.nextafter(time, -np.inf)))
+        return np.where(event > 0, after, -np.inf), np.where(event > 0, before, after)
+
+    def batched(self, y: Array) -> Cox:
+        return Cox(y)
 
     def quadratic(self, y: Array, eta: Array, weights: Array) -> tuple[Array, Array]:
         """With Breslow's ties. The first derivative is the weighted martingale residual."""

@@ -17,7 +17,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
-from widefit.families import Classes, Family
+from widefit.families import Family
 from widefit.models.base import Estimator
 from widefit.models.records import Record
 
@@ -100,14 +100,14 @@ def fit(estimator: Any, X: Array, y: Array, groups: Array | None, seed: int, wei
 
 def predict(model: Any, X: Array, family: Family) -> Array:
     """The family's prediction. A classifier must have been fitted to the classes' codes."""
-    if not isinstance(family, Classes):
+    if not family.has_labels:
         return np.ravel(model.predict(X))
     if hasattr(model, "predict_proba"):
         known = model.predict_proba(X)
     else:
         scores = np.reshape(model.decision_function(X), (len(X), -1))
         known = softmax(scores * [0, 1] if scores.shape[1] == 1 else scores, axis=1)
-    probabilities = np.zeros((len(X), len(family.labels)))
+    probabilities = np.zeros((len(X), max(family.outputs, 2)))
     probabilities[:, np.asarray(model.classes_, dtype=np.intp)] = known
     return probabilities
 

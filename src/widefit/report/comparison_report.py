@@ -134,7 +134,7 @@ def write_comparison_report(result: Comparison, folder: Path, jobs: int | None =
     """Writes report.html, and each of its figures to figures/."""
     outcome = result.outcome
     stability = features.stability_table(outcome, _ROWS)
-    is_calibration = outcome.exhibits.spectra is not None and outcome.family.name == "numeric"
+    is_calibration = outcome.exhibits.spectra is not None and outcome.family.is_least_squares
     associations = None if outcome.findings is None else outcome.findings.associations
     write_page(
         "comparison.html",

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 
 from widefit._core.wording import counted
 from widefit._runtime.workers import Workers
+from widefit.families import FAMILIES
 from widefit.report import study_figures as figures
 from widefit.report.page import embedded, number, write_page
 from widefit.report.study_panels import MOST_LEVELS, MOST_PANELS
@@ -79,7 +80,7 @@ def _on_discoveries(keys: list[str]) -> Iterator[_Section]:
 def _on_prediction(result: StudyResult, keys: list[str]) -> Iterator[_Section]:
     family = result.families[0] if len(set(result.families)) == 1 else None
     yield _boxes(SCORES[family][0] if family else LOSS, "Prediction error", "The error on noisy test targets.")
-    if family in ("classes", "survival"):
+    if family and not FAMILIES[family].has_dispersion:
         caption = "The chance that two test samples are put in the right order: 0.5 is guessing."
         yield _boxes(PLAINEST[family], meaning(PLAINEST[family]).words, caption)
     for key, (name, heading, caption) in _TRENDS.items():

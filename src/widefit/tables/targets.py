@@ -285,7 +285,7 @@ def read_target(samples: Samples, roles: Roles, notes: list[str]) -> Target:
         target = _coded(samples, roles, rows, Survival(), _events(status.take(rows), value), notes)
         notes.append(_about_events(target, status))
     else:
-        target = _coded(samples, roles, rows, Counts() if kind == "counts" else Numeric(), None, notes)
+        target = _coded(samples, roles, rows, FAMILIES[kind](), None, notes)
         if kind == "counts" and (seen := int(np.count_nonzero(target.y))) < FEWEST_EVENTS:
             raise InputError(
                 f"{column.name!r} is above zero in only {counted(seen, 'row')}; {FEWEST_EVENTS} are needed."

@@ -44,25 +44,19 @@ class HeldOut(NamedTuple):
     def of(cls, family: Family, y: Array, weights: Array, groups: Array | None) -> HeldOut:
         return cls(family, y, as_independent_rows(family.scores(y, weights), weights, groups))
 
-    @property
-    def has_dispersion(self) -> bool:
-        """Whether the noise has a size of its own, which is then taken from the loss."""
-        return self.family.name in ("numeric", "counts")
-
     def _losses(self, eta: Array) -> Array:
-        """Minus the log-likelihood of each row. Every loss but the log loss is a deviance, which is twice that."""
-        losses = self.family.losses(self.y, self.family.response(eta), self.weights)
-        return losses if self.family.loss == "log_loss" else losses / 2
+        """Minus the log-likelihood of each row."""
+        return self.family.losses(self.y, self.family.response(eta), self.weights) / self.family.deviance_scale
 
     def misfit(self, eta: Array) -> float:
         return float(self.weights @ self._losses(eta))
 
     def dispersion(self, eta: Array) -> float:
-        return max(2 * self.misfit(eta) / self.weights.sum(), 1e-300) if self.has_dispersion else 1.0
+        return max(2 * self.misfit(eta) / self.weights.sum(), 1e-300) if self.family.has_dispersion else 1.0
 
     def resistant(self, etas: Array) -> HeldOut:
         """A row that every model misses by far says little about the others, and must not decide alone."""
-        if not self.has_dispersion:
+        if not self.family.has_dispersion:
             return self
         misses = np.mean([np.sqrt(np.abs(self._losses(eta))) for eta in etas], axis=0)
         return self._replace(weights=self.weights * resistance(misses))
@@ -113,7 +107,7 @@ def _likeliest_weights(held: HeldOut, etas: Array, counts: Array) -> Array:
 def _credit(held: HeldOut, etas: Array, temperature: float) -> Array:
     """Each model's held-out likelihood beside the best one's, softened."""
     misfits = np.array([held.misfit(eta) for eta in etas])
-    if held.has_dispersion:
+    if held.family.has_dispersion:
         misfits = held.weights.sum() / 2 * np.log(misfits + np.finfo(float).tiny)
     return np.exp((misfits.min() - misfits) / temperature)
 

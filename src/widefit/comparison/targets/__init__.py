@@ -8,7 +8,7 @@ from widefit.comparison.targets.numeric import NumericTarget
 from widefit.comparison.targets.survival import SurvivalTarget
 from widefit.families import Family
 
-_TARGETS: dict[str, type[Target]] = {
+TARGETS: dict[str, type[Target]] = {
     "numeric": NumericTarget,
     "classes": ClassTarget,
     "survival": SurvivalTarget,
@@ -17,7 +17,7 @@ _TARGETS: dict[str, type[Target]] = {
 
 
 def target_of(family: Family, validated: tuple[HeldOut, Array] | None = None) -> Target:
-    return _TARGETS[family.name](family, validated)
+    return TARGETS[family.name](family, validated)
 
 
-__all__ = ["Output", "Target", "target_of"]
+__all__ = ["TARGETS", "Output", "Target", "target_of"]

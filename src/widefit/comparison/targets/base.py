@@ -59,6 +59,7 @@ class Output(Protocol):
 
 class Target(ABC):
     ranking = ""  # the score, if any, that measures only the order of the predictions
+    takes_times = False
 
     def __init__(self, family: Any, validated: tuple[HeldOut, Array] | None = None) -> None:
         """For a test set, `validated` has the held-out rows and predictions that calibrate the method."""

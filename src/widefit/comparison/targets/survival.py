@@ -62,6 +62,7 @@ class SurvivalCurves(NamedTuple):
 
 class SurvivalTarget(Target):
     ranking = "c_index"
+    takes_times = True
 
     def limits(self, y: Array, weights: Array) -> tuple[float, float]:
         """n rows cannot show a hazard that is more than about n times the average, or less than an n-th of it."""

@@ -80,14 +80,14 @@ def suitable(defaults: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
     """The default members that are worth fitting to this table."""
     X, outputs = workspace.matrix, workspace.family.outputs
     rows, features = int(np.count_nonzero(workspace.weights)), X.shape[1]
-    tried = features_per_split(defaults["forest"].max_features, features)
+    tried = features_per_split(defaults["forest"].max_features, features) if "forest" in defaults else np.inf
     has_forest = rows <= _FOREST_ROWS and rows * tried <= _FOREST_CELLS
     wanted = {
         "forest": has_forest,
         "boosting": not has_forest or rows >= max(_BOOSTING_ROWS, features * outputs / _BOOSTING_FEATURES),
         "log_lasso": is_skewed(workspace),
     }
-    if rows > _FOREST_ROWS:
+    if rows > _FOREST_ROWS and "boosting" in defaults:
         defaults = defaults | {"boosting": clone(defaults["boosting"]).set_params(cv=2)}  # A quarter of the cost of 5.
     can_be_dense = not X.is_compact or X.shape[0] * features <= _DENSE_CELLS
     return {

@@ -10,7 +10,7 @@ from widefit._core.checks import one_of, whole_number
 from widefit._core.errors import InputError, ParameterError
 from widefit._core.seeds import seed_from
 from widefit._core.wording import counted
-from widefit.families.survival import Baseline, kaplan_meier
+from widefit.families.survival import Baseline
 from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
 from widefit.models.calibration import Calibrated, calibrate
@@ -71,20 +71,6 @@ def _names(parameter: str, value: Any, options: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _targets(workspace: Workspace) -> Array:
-    """Numbers for least squares to fit, rows x outputs."""
-    family, y, weights = workspace.family, workspace.y, workspace.weights
-    if family.name == "counts":
-        logs = np.log1p(2 * y / (np.average(y, weights=weights) or 1.0))
-        return logs[:, None] - np.average(logs, weights=weights)
-    if family.name == "survival":
-        # Peto and Prentice's scores are bounded, and suit the converging hazards that unmeasured risk factors leave.
-        surviving = kaplan_meier(y, weights, y[:, 0])
-        scores = (1 + y[:, 1]) * surviving - 1
-        return scores[:, None] - np.average(scores, weights=weights)
-    return family.scores(y, weights)
-
-
 def _held_out_scores(workspace: Workspace, found: Found, process: Process) -> Array:
     """In closed form for the rows that were fitted, predicted for a sample of any others, and NaN for the rest."""
     scores = np.full((len(workspace.y), workspace.family.outputs), np.nan)
@@ -95,20 +81,6 @@ def _held_out_scores(workspace: Workspace, found: Found, process: Process) -> Ar
     if len(rows := np.flatnonzero(unseen)[evenly(int(unseen.sum()), 2 * len(found.rows))]):
         scores[rows] = predicted(process, workspace.matrix.subset(rows))
     return scores
-
-
-def _line(workspace: Workspace, held: HeldOut, scores: Array) -> Calibrated:
-    """The line that turns held-out scores into eta."""
-    family = workspace.family
-    if family.name == "numeric":
-        return Calibrated(family, 1.0, family.null(workspace.y, workspace.weights))
-    if family.name == "classes":
-        return calibrate(family, held.y, scores, held.weights)
-    expected = 1.0  # Counts are fitted on about the scale of eta.
-    if family.name == "survival":  # A rank score moves with eta by about its own variance.
-        expected = 1 / max(np.average(_targets(workspace)[:, 0] ** 2, weights=workspace.weights), 1 / len(held.y))
-    line = fit_line(family, held.y, scores, held.weights, expected, expected, _LEAST_SLOPE * expected)
-    return Calibrated(family, *line)
 
 
 class _GaussianProcess(Estimator):
@@ -145,7 +117,17 @@ class _GaussianProcess(Estimator):
         return [Candidate(view, kernel, rooted) for view in views for kernel in kernels for rooted in roots]
 
     def _adapts(self, workspace: Workspace) -> bool:
-        return self.robust and workspace.family.name == "numeric"
+        return self.robust and workspace.family.is_least_squares
+
+    def _line(self, workspace: Workspace, held: HeldOut, scores: Array) -> Calibrated:
+        """The line that turns held-out scores into eta."""
+        family, y, weights = workspace.family, workspace.y, workspace.weights
+        if family.is_least_squares:
+            return Calibrated(family, 1.0, family.null(y, weights))
+        if family.has_labels:
+            return calibrate(family, held.y, scores, held.weights)
+        slope = family.score_slope(y, weights)
+        return Calibrated(family, *fit_line(family, held.y, scores, held.weights, slope, slope, _LEAST_SLOPE * slope))
 
     def _fit(self, workspace: Workspace) -> None:
         family, y, weights, groups = workspace.family, workspace.y, workspace.weights, workspace.groups
@@ -154,12 +136,14 @@ class _GaussianProcess(Estimator):
         most_rows = int(np.clip(2 * self.n_features_in_, 2000, 5000)) if self.max_rows is None else self.max_rows
         most_rows = whole_number("max_rows", most_rows, 20)
         candidates, seed = self._candidates(workspace), seed_from(self.random_state)
-        found = search(workspace, _targets(workspace), candidates, most_rows, seed, resist=self._adapts(workspace))
+        found = search(
+            workspace, family.regression_scores(y, weights), candidates, most_rows, seed, resist=self._adapts(workspace)
+        )
         process = found.process(workspace.matrix)
         scores = _held_out_scores(workspace, found, process)
         known = ~np.isnan(scores[:, 0])
         held = HeldOut.of(family, y[known], weights[known], None if groups is None else groups[known])
-        response = _line(workspace, held, scores[known])._replace(parts=(process,))
+        response = self._line(workspace, held, scores[known])._replace(parts=(process,))
         self.model_ = blend_of(workspace, np.ones(1), (response,))
         self.held_out_ = response.of(scores)
         self.components_ = found.table()

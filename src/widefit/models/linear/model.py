@@ -46,7 +46,7 @@ def design_of(workspace: Workspace, penalty_factor: Any = None, standardize: boo
     """The one that all linear models with these settings share."""
     matrix = workspace.matrix
     factors = checked_factors(penalty_factor, matrix.shape[1])
-    y = workspace.y if workspace.family.name == "numeric" else None
+    y = workspace.y if workspace.family.is_least_squares else None
     key = "design", None if penalty_factor is None else factors.tobytes(), bool(standardize)
     return workspace.cached(key, lambda: Design(matrix, y, workspace.weights, factors, standardize))
 

@@ -7,7 +7,7 @@ from widefit.report.targets.counts import CountView
 from widefit.report.targets.numeric import NumericView
 from widefit.report.targets.survival import SurvivalView
 
-_VIEWS: dict[str, type[View]] = {
+VIEWS: dict[str, type[View]] = {
     "numeric": NumericView,
     "classes": ClassView,
     "survival": SurvivalView,
@@ -16,4 +16,4 @@ _VIEWS: dict[str, type[View]] = {
 
 
 def view_of(outcome: Outcome) -> View:
-    return _VIEWS[outcome.family.name](outcome)
+    return VIEWS[outcome.family.name](outcome)

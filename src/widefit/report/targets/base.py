@@ -51,6 +51,8 @@ class View(ABC):
     regression: ClassVar[str]  # that tests one feature
     effect_scale: ClassVar[str]
     stratification: ClassVar[str] = ""
+    loss_source: ClassVar[str] = ""
+    cited_scores: ClassVar[dict[str, str]] = {}  # their names, by source
     glossary: ClassVar[str]  # of the scores
     predictions_caption: str
     features_caption: ClassVar[str]

@@ -1,6 +1,6 @@
 """Survival: Kaplan-Meier curves of held-out risk groups, and calibration."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -101,6 +101,8 @@ def draw_calibration(ax: Axes, held_out: Predictions) -> None:
 
 class SurvivalView(View):
     regression = "Cox regression with Efron's ties"
+    loss_source = "cox"
+    cited_scores: ClassVar = {"c_index": "Harrell's C-index", "brier": "the integrated Brier score"}
     effect_scale = "log hazard ratio"
     stratification = "stratified by event"
     glossary = (

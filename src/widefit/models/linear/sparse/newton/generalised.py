@@ -111,7 +111,7 @@ class Generalised(Problem):
 
     def fold_weight(self, fold: Fold, test: Array) -> float:
         """Numbers weight the folds alike, as least squares does. The others weight them by size, as glmnet does."""
-        return 1.0 if self._family.name == "numeric" else float(self._test_weights(fold, test).sum())
+        return 1.0 if self._family.is_least_squares else float(self._test_weights(fold, test).sum())
 
     def is_settled(self, held_out: Array, training: Array) -> Array:
         """As for least squares, or once the loss is a tenth above its best, which lies a third of a decade back.

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import expit, logit
 
 from widefit._core.arrays import Array
-from widefit.families import Family
 
 _LARGEST_ETA = 100.0
 
@@ -15,7 +14,7 @@ def _exp(eta: Array) -> Array:
     return np.exp(np.clip(eta, -_LARGEST_ETA, _LARGEST_ETA))
 
 
-class Design(NamedTuple):
+class BatchedDesign(NamedTuple):
     """The columns x rows that all regressions share, then regressions x columns x rows of their own.
 
     An array of regressions x rows may have one line that stands for all.
@@ -50,7 +49,7 @@ class Design(NamedTuple):
         return gram
 
 
-class Likelihood:
+class BatchedLikelihood:
     """Least squares, and what the other likelihoods share with it."""
 
     is_quadratic = True
@@ -70,7 +69,7 @@ class Likelihood:
         """The first derivative by eta, and minus the second."""
         return weights * (self.y - eta), weights
 
-    def derivatives(self, design: Design, eta: Array, weights: Array) -> tuple[Array, Array]:
+    def derivatives(self, design: BatchedDesign, eta: Array, weights: Array) -> tuple[Array, Array]:
         """The gradient and the information."""
         residuals, curvatures = self.residuals(eta, weights)
         return design.products(residuals), design.gram(curvatures)
@@ -88,7 +87,7 @@ class Likelihood:
         return np.ones(1)
 
 
-class Logistic(Likelihood):
+class Logistic(BatchedLikelihood):
     is_quadratic = False
     has_dispersion = False
     can_separate = True
@@ -104,7 +103,7 @@ class Logistic(Likelihood):
         return weights * (self.y - chance), weights * chance * (1 - chance)
 
 
-class Poisson(Likelihood):
+class Poisson(BatchedLikelihood):
     is_quadratic = False
 
     def intercept(self, weights: Array) -> float:
@@ -131,7 +130,7 @@ class Poisson(Likelihood):
         return 1 + max(np.sum(squares - 1) / expected.sum(), 0) * expected
 
 
-class Cox(Likelihood):
+class Cox(BatchedLikelihood):
     """The partial likelihood with Efron's ties: each of a time's events sees a further share of them removed."""
 
     is_quadratic = False
@@ -190,7 +189,7 @@ class Cox(Likelihood):
         expected = hazards * self._accumulated(shares / at_risk, gone)
         return weights * self.y - expected, expected
 
-    def derivatives(self, design: Design, eta: Array, weights: Array) -> tuple[Array, Array]:
+    def derivatives(self, design: BatchedDesign, eta: Array, weights: Array) -> tuple[Array, Array]:
         hazards, shares, gone, at_risk = self._risk(eta, weights)
         expected = hazards * self._accumulated(shares / at_risk, gone)
         shared, own = (self._at_risk(columns * hazards[:, None], gone[:, None]) for columns in design)
@@ -207,8 +206,3 @@ class Cox(Likelihood):
         )
         result[..., self.events] -= shares * means
         return result
-
-
-def likelihood_of(family: Family, y: Array) -> Likelihood:
-    """For classes, y marks one class with 1 and the rest with 0."""
-    return {"numeric": Likelihood, "classes": Logistic, "counts": Poisson, "survival": Cox}[family.name](y)

@@ -8,7 +8,6 @@ from widefit._core.arrays import Array
 from widefit._core.checks import group_codes
 from widefit.comparison.predictor import Adjustment, Predictor
 from widefit.comparison.problem import Problem
-from widefit.comparison.targets import target_of
 from widefit.matrix import Matrix, as_matrix
 from widefit.models import registry
 from widefit.models.covariates import Basis, Residualiser, choose_basis
@@ -68,5 +67,5 @@ def train_on(problem: Problem, rows: Array) -> Training:
     low, high = X.range
     if problem.covariates.shape[1]:
         adjustment, workspace, offset = _adjusted(problem, rows, workspace)
-    limits = target_of(problem.family).limits(y, weights)
+    limits = problem.family.limits(y, weights)
     return Training(Predictor(problem.family, encoder, low, high, limits, adjustment), workspace, offset)

@@ -42,6 +42,10 @@ class Family(ABC):
     def null(self, y: Array, weights: Array) -> Array:
         """The eta of the model without features, one value for each output."""
 
+    @abstractmethod
+    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
+        """The least and the most that a model of these training rows may predict."""
+
     def response(self, eta: Array) -> Array:
         return eta[:, 0]
 

@@ -41,6 +41,10 @@ class Classes(Family):
     def null(self, y: Array, weights: Array) -> Array:
         return self.link(np.bincount(y, weights, len(self.labels))[None] / weights.sum())[0]
 
+    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
+        """n rows cannot rule a class out: Jeffreys' prior leaves one that was never seen a chance of 1 / (2n + 2)."""
+        return 1 / (2 * len(y) + 2) / (len(self.labels) - 1), 1.0
+
     def response(self, eta: Array) -> Array:
         return expit(eta * [-1, 1]) if len(self.labels) == 2 else softmax(eta, axis=1)
 

@@ -29,6 +29,10 @@ class Counts(Family):
     def null(self, y: Array, weights: Array) -> Array:
         return self.link(np.array([np.average(y, weights=weights)]))[0]
 
+    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
+        """No set of n rows can show that a rate is less than an n-th of their mean."""
+        return float(np.average(y, weights=weights)) / len(y), 2 * y.max()
+
     def response(self, eta: Array) -> Array:
         return np.exp(np.minimum(eta[:, 0], LARGEST_ETA))
 

@@ -10,6 +10,11 @@ from widefit.families.batched import BatchedLikelihood
 from widefit.families.likelihood import GAUSSIAN, Likelihood
 
 
+def floor(y: Array) -> float:
+    """A target that was never negative is taken to be an amount."""
+    return 0.0 if y.min() >= 0 else -np.inf
+
+
 def errors(y: Array, prediction: Array, weights: Array) -> dict[str, float]:
     residuals = np.abs(y - prediction)
     return {
@@ -29,6 +34,10 @@ class Numeric(Family):
 
     def null(self, y: Array, weights: Array) -> Array:
         return np.array([np.average(y, weights=weights)])
+
+    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
+        """The training range, widened by itself each way."""
+        return max(y.min() - np.ptp(y), floor(y)), y.max() + np.ptp(y)
 
     def batched(self, y: Array) -> BatchedLikelihood:
         return BatchedLikelihood(y)

@@ -106,6 +106,10 @@ class Survival(Family):
     def null(self, y: Array, weights: Array) -> Array:
         return np.zeros(1)
 
+    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
+        """n rows cannot show a hazard that is more than about n times the average, or less than an n-th of it."""
+        return -float(np.log(len(y))), float(np.log(len(y)))
+
     def regression_scores(self, y: Array, weights: Array) -> Array:
         """Peto and Prentice's, which are bounded, and suit the converging hazards that unmeasured risks leave."""
         scores = (1 + y[:, 1]) * kaplan_meier(y, weights, y[:, 0]) - 1

@@ -20,17 +20,8 @@ def widened(ranges: Array) -> Array:
 
 def prediction_limits(workspace: Workspace) -> Array:
     """The least and the greatest prediction that a member may give."""
-    y = workspace.y[workspace.weights > 0]
-    odds = 10 * len(y)  # n rows cannot support odds of much more than n to 1.
-    match workspace.family.name:
-        case "classes":
-            return np.array([1 / odds, 1.0])
-        case "survival":
-            return np.log([1 / odds, odds])
-        case "counts":
-            return np.array([y.mean() / odds, y.max() + np.ptp(y)])
-    is_count = y.min() >= 0 and (y == y.round()).all()
-    return np.array([max(y.min() - np.ptp(y), 0.0 if is_count else -np.inf), y.max() + np.ptp(y)])
+    kept = workspace.weighted_rows()
+    return np.array(kept.family.limits(kept.y, kept.weights))
 
 
 @saved("blend")

@@ -66,10 +66,6 @@ class Target(ABC):
         self.family = family
         self.validated = validated
 
-    @abstractmethod
-    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
-        """The least and the most that a model of these training rows may predict."""
-
     def metrics(self, held_out: HeldOut, prediction: Array, baseline: Array) -> dict[str, float]:
         """The scores beside the loss. `baseline` is the prediction without features or covariates."""
         return self.family.metrics(held_out.y, prediction, held_out.weights, held_out.parts)

@@ -38,10 +38,6 @@ class Probabilities(NamedTuple):
 class ClassTarget(Target):
     ranking = "auc"
 
-    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
-        """n rows cannot rule a class out: Jeffreys' prior leaves one that was never seen a chance of 1 / (2n + 2)."""
-        return 1 / (2 * len(y) + 2) / (len(self.family.labels) - 1), 1.0
-
     def metrics(self, held_out: HeldOut, prediction: Array, baseline: Array) -> dict[str, float]:
         """If no fold has two classes, the AUC must rank across folds. Each fit then leans away from the class that it
         did not see, so its class frequencies are taken out first."""
@@ -52,7 +48,7 @@ class ClassTarget(Target):
         return found
 
     def largest_loss(self, n: int) -> float:
-        return float(-np.log(self.limits(np.zeros(n), np.ones(n))[0]))
+        return float(-np.log(self.family.limits(np.zeros(n), np.ones(n))[0]))
 
     def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> Probabilities:
         line = fit_line(self.family, held_out.y, self.family.link(prediction), held_out.weights_once, 1.0, least=0.0)

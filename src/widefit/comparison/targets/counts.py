@@ -30,10 +30,6 @@ class CountIntervals(NamedTuple):
 
 
 class CountTarget(Target):
-    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
-        """No set of n rows can show that a rate is less than an n-th of their mean."""
-        return float(np.average(y, weights=weights)) / len(y), 2 * y.max()
-
     def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> CountIntervals:
         y = held_out.y
 

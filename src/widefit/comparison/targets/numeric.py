@@ -11,6 +11,7 @@ from widefit._core.errors import InputError
 from widefit._core.wording import brief
 from widefit.comparison.targets.base import HeldOut, Request, Target
 from widefit.families import Counts
+from widefit.families.numeric import floor
 from widefit.models.line import fit_line
 from widefit.models.records import saved
 
@@ -19,11 +20,6 @@ _PRIOR_TREND = 0.5
 # Few rows lie at either end, so the model and the trend are least sure there. This many standard deviations out,
 # the variance is doubled.
 _FAR_PREDICTION = 3.0
-
-
-def _floor(y: Array) -> float:
-    """A target that was never negative is taken to be an amount."""
-    return 0.0 if y.min() >= 0 else -np.inf
 
 
 def _effective_rows(held_out: HeldOut, residuals: Array) -> float:
@@ -74,10 +70,6 @@ class Intervals(NamedTuple):
 
 
 class NumericTarget(Target):
-    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
-        """The training range, widened by itself each way."""
-        return max(y.min() - np.ptp(y), _floor(y)), y.max() + np.ptp(y)
-
     def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> Intervals:
         errors = np.abs(held_out.y - prediction)
         low, high = np.quantile(prediction, [0.01, 0.99])
@@ -90,7 +82,7 @@ class NumericTarget(Target):
             weights = held_out.weights_once * units / rows
             trend, _ = fit_line(Counts(), 2 * errors / errors.mean(), standard, weights, spread=_PRIOR_TREND)
         found = Intervals(
-            errors, rows, max(2, units), inner.mean(), inner.std() or 1.0, trend, (low, high), _floor(held_out.y)
+            errors, rows, max(2, units), inner.mean(), inner.std() or 1.0, trend, (low, high), floor(held_out.y)
         )
         return found._replace(errors=errors / found.scale(prediction))
 

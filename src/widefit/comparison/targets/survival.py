@@ -64,10 +64,6 @@ class SurvivalTarget(Target):
     ranking = "c_index"
     takes_times = True
 
-    def limits(self, y: Array, weights: Array) -> tuple[float, float]:
-        """n rows cannot show a hazard that is more than about n times the average, or less than an n-th of it."""
-        return -float(np.log(len(y))), float(np.log(len(y)))
-
     def output(self, held_out: HeldOut, prediction: Array, times: Array | None = None) -> SurvivalCurves:
         y, weights, follow_up = held_out.y, held_out.weights_once, held_out.y[:, 0].max()
         slope, _ = fit_line(self.family, y, prediction[:, None], weights, 1.0, least=0.0)

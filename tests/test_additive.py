@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import multivariate_normal, rankdata
 
 import widefit as wf
+from widefit.matrix import as_matrix
 from widefit.models.additive.features import Features
 from widefit.models.additive.likelihood import Background, Dense, Fit, dense_log_likelihoods
 from widefit.models.additive.shapes import BROAD_SURFACE, CURVE, LINE, PARABOLA, SHAPES
@@ -23,7 +24,7 @@ class Small:
     def __init__(self, rng, p):
         X = rng.standard_normal((15, p))
         self.y = X[:, 0] + rng.standard_normal(15)
-        self.features = Features(X, np.zeros(0, int))
+        self.features = Features(as_matrix(X), np.zeros(0, int))
         self.target = self.features.target(self.y, np.ones(15), np.ones((1, 15)))
         self.kernel = ((X - X.mean(axis=0)) / X.var(axis=0)) @ (X - X.mean(axis=0)).T / p
         self.bases = rng.standard_normal((4, 15))
@@ -79,7 +80,7 @@ def test_a_blind_fit_predicts_like_a_fit_to_the_other_rows(rng):
 
 def test_the_screen_sees_midranks(rng):
     X = np.c_[rng.standard_cauchy(48), rng.integers(3, size=48), np.ones(48), -rng.lognormal(size=48)]
-    features = Features(X, np.zeros(0, int))
+    features = Features(as_matrix(X), np.zeros(0, int))
     assert features.columns.tolist() == [0, 1, 3]
     assert np.array_equal(features.bins, (rankdata(X[:, [0, 1, 3]], axis=0).T - 0.5) // 2)
     assert_allclose(features.scores.std(axis=1), 1, atol=1e-5)
@@ -104,7 +105,7 @@ def test_saved_shapes_keep_the_meaning_that_they_had_in_format_1():
     X = np.c_[np.linspace(-4, 5, 7), 3 * np.cos(np.arange(7))]
     for code, value in enumerate(expected):
         width = SHAPES[code].width
-        model = Terms.linear(X, np.zeros(2))._replace(
+        model = Terms.linear(as_matrix(X).range, np.zeros(2))._replace(
             columns=np.arange(2),
             scales=np.array([[0.1, 1.2, -2, 2.5, -2, 0.8, 1.1, 0.6], [0, 1, -2, 2, 0, 1e-4, 0, 1e-4]]),
             layout=np.array([[code, 0, 1, 0, width]]),

@@ -188,7 +188,7 @@ def test_a_member_with_nothing_to_search_does_not_stop_the_blend(wide):
 
 
 def test_too_few_groups_and_unknown_members_are_refused(wide):
-    with pytest.raises(wf.InputError, match="got 2 groups"):
-        wf.AutoRegressor().fit(*wide, groups=np.arange(40) % 2)
+    with pytest.raises(wf.InputError, match="got 1 group"):
+        wf.AutoRegressor().fit(*wide, groups=np.zeros(40))
     with pytest.raises(wf.InputError, match="estimators must be one of"):
         wf.AutoRegressor(["auto"]).fit(*wide)

@@ -214,11 +214,11 @@ def test_a_failing_method_is_reported_and_the_rest_are_scored(frame):
         ("--panel 15", "at most 14"),
         ("--fdr 1", "--fdr"),
         ("--times 3", "survival"),
-        ("--target half --methods additive", "does not serve"),
+        ("--family counts --methods additive", "does not serve"),
     ],
 )
 def test_mistakes_exit_with_a_message(options, words, run, frame):
-    frame.assign(batch=np.arange(30) // 3, half=np.arange(30) % 2).to_csv("t.csv")
+    frame.assign(batch=np.arange(30) // 3).to_csv("t.csv")
     assert words in run(f"compare t.csv --target y --out out --jobs 1 {options}", status=2)
 
 

@@ -74,7 +74,7 @@ def test_a_damaged_model_is_refused(frame, tmp_path, rng):
         np.savez(path, **arrays | change)
         with pytest.raises(wf.InputError, match="damaged"):
             wf.load_model(path)
-    np.savez(path, about=np.frombuffer(b'{"format": 3}', np.uint8))
+    np.savez(path, about=np.frombuffer(b'{"format": 4}', np.uint8))
     with pytest.raises(wf.InputError, match="newer widefit"):
         wf.load_model(path)
 

@@ -175,7 +175,7 @@ def test_compact_matrices_and_saved_records_predict_alike(model, family, rng):
     assert rebuilt.used(20)[0]
     for compact in (X, sparse.csr_array(X * 1.0)):
         other = clone(model).fit(compact, y)
-        assert_array_equal(other.record().predict(compact), expected)
+        assert_array_equal(other._prediction(compact), expected)
         assert_array_equal(other.held_out_, plain.held_out_)
         assert_array_equal(other.feature_importances_, plain.feature_importances_)
 

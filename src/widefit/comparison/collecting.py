@@ -7,7 +7,7 @@ import hashlib
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 from zipfile import BadZipFile
 
@@ -22,6 +22,8 @@ from widefit.comparison.outer_splits import Outer
 from widefit.comparison.problem import Problem
 from widefit.comparison.tasks import WHOLE, Piece, Task, run_task
 from widefit.comparison.training import train_on
+from widefit.matrix import Matrix
+from widefit.models.adjusting import remainder_of
 from widefit.models.records import can_be_saved, flatten, rebuild, with_parts_changed
 
 OUTCOME = "outcome"
@@ -98,6 +100,13 @@ def _left_to_do(task: Task, known: dict[Piece, Any]) -> Task | None:
     )
 
 
+def _kernel_rows(problem: Problem) -> Matrix:
+    """The table as a kernel method's fit to all rows saw it."""
+    workspace = train_on(problem, np.arange(len(problem.y))).workspace
+    remainder = remainder_of(workspace)
+    return (workspace if remainder is None else remainder.workspace).matrix
+
+
 class Collector:
     def __init__(self, work: Work, store: Fits | None) -> None:
         self._work = work
@@ -109,7 +118,7 @@ class Collector:
                 store.keep_only([OUTCOME])
                 put(store, _DATA, self._key.data)
             wanted = (piece for task in work.tasks() for piece in _pieces_of(task))
-            table = cache(lambda: train_on(work.problem, np.arange(len(work.problem.y))).workspace.matrix)
+            table = cache(partial(_kernel_rows, work.problem))
             self.pieces = {
                 piece: with_parts_changed(found[0], lambda part: part.with_rows(table()))
                 for piece in wanted

@@ -49,11 +49,17 @@ def _own(label: str, estimator: Any, problem: Problem, settings: Settings) -> Co
 def _check_penalty_factor(contender: Contender, problem: Problem) -> None:
     factors = contender.estimator.get_params().get("penalty_factor")
     count = problem.values.shape[1]
-    if factors is not None and len(factors) not in (count, len(problem.schema.names)):
+    if factors is not None and len(factors) != count:
         raise InputError(
             f"The penalty_factor of {contender.label!r} has {len(factors)} numbers; "
             f"it needs one for each of the {count} features."
         )
+
+
+def default_methods(problem: Problem) -> dict[str, bool]:
+    """Whether each suits the table."""
+    names = (name for name in registry.methods_for(problem.family.name) if registry.METHODS[name].default)
+    return {name: registry.build(name, family=problem.family.name).suits(problem.values) for name in names}
 
 
 def make_contenders(problem: Problem, settings: Settings) -> list[Contender]:
@@ -64,7 +70,7 @@ def make_contenders(problem: Problem, settings: Settings) -> list[Contender]:
         found["covariates"] = Contender("covariates", null, is_baseline=True, footprint=Footprint(0))
     wanted = settings.methods
     if wanted is None:
-        wanted = [name for name in registry.methods_for(family) if registry.METHODS[name].default]
+        wanted = [name for name, suits in default_methods(problem).items() if suits]
     for label, method in wanted.items() if isinstance(wanted, Mapping) else ((None, method) for method in wanted):
         if isinstance(method, str):
             if method == "covariates" and method not in found:

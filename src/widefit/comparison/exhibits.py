@@ -11,6 +11,7 @@ from widefit.comparison.training import train_on
 from widefit.matrix import Matrix
 from widefit.matrix.scaling import unit_columns
 from widefit.models import registry
+from widefit.models.adjusting import fit_method
 from widefit.models.records import saved
 from widefit.tables.encoding import Encoder
 from widefit.tables.preprocessing import numbers_in, wavelengths
@@ -68,9 +69,8 @@ def _vip(problem: Problem, standardize: bool) -> tuple[Array | None, int]:
         return None, 0
     rows = np.sort(np.random.default_rng(problem.seed).permutation(len(problem.y))[:_MOST_ROWS_FOR_VIP])
     training = train_on(problem, rows)
-    pls = training.workspace.fit(
-        registry.build("pls", {"standardize": standardize, "random_state": problem.seed_for(1, 0)}, problem.family.name)
-    )
+    settings = {"standardize": standardize, "random_state": problem.seed_for(1, 0)}
+    pls = fit_method(registry.build("pls", settings, problem.family.name), training.workspace, 0).model
     if not pls.n_components_:
         return None, 0
     vip = np.zeros(problem.values.shape[1])

@@ -1,15 +1,14 @@
 """The methods' views of the features side by side: ranks, clusters and stability."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from widefit._core.arrays import Array, ranking
 from widefit.comparison.clusters import correlated_clusters
+from widefit.comparison.finished import Finished
 from widefit.comparison.fits import Description, Fit
-from widefit.comparison.problem import Problem
 from widefit.matrix import Matrix
 from widefit.models.records import saved
 
@@ -46,7 +45,7 @@ class Rankings(NamedTuple):
         )
 
 
-def _by_merit(fits: dict[str, Sequence[Fit]], gains: dict[str, float], p: int) -> Array:
+def _by_merit(fits: dict[str, list[Fit]], gains: dict[str, float], p: int) -> Array:
     """The features that any fit chose or ranked highly, best first. A method that predicts better has more say."""
     merit = np.zeros(p)
     for label, (whole, *folds) in fits.items():
@@ -59,10 +58,11 @@ def _by_merit(fits: dict[str, Sequence[Fit]], gains: dict[str, float], p: int) -
     return ranking(merit)
 
 
-def rank_features(
-    problem: Problem, source: Array, X: Matrix, fits: dict[str, Sequence[Fit]], gains: dict[str, float], sets: Any
-) -> Rankings:
-    """`fits` has each method's fit to all rows first; `gains` is the share of the baseline's loss that it saves."""
+def rank_features(finished: Finished, X: Matrix) -> Rankings:
+    """X is the encoded table."""
+    problem, source, fits = finished.work.problem, finished.predictor.encoder.source, finished.methods
+    losses, sets = finished.validated, finished.findings.sets if finished.findings else None
+    gains = {label: 1 - losses.mean(label) / (losses.mean(finished.baseline) or 1.0) for label in fits}
     p = problem.values.shape[1]
     leads, selected = np.zeros(0, dtype=np.intp), np.zeros(p, dtype=bool)
     if sets is not None:

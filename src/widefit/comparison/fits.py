@@ -1,5 +1,6 @@
 """One method fitted to one training set, reduced to what the tables, the report and the store keep of it."""
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from widefit.comparison.contenders import Contender
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import Training
 from widefit.models import fitting, inspection
+from widefit.models.adjusting import Fitted, fit_method
 from widefit.models.base import Estimator, TuningCurve
 from widefit.models.records import saved
 
@@ -53,19 +55,16 @@ class Fit(NamedTuple):
     error: str | None = None
 
 
-def fit_contender(problem: Problem, training: Training, contender: Contender, seed: int) -> tuple[Any, float]:
+def fit_contender(problem: Problem, training: Training, contender: Contender, seed: int) -> tuple[Fitted, float]:
     """The fitted estimator, and the seconds that it took beyond what other methods had computed already."""
     model, workspace = clone(contender.estimator), training.workspace
     if contender.seeded:
         fitting.set_seed(model, seed)
     if (factors := model.get_params().get("penalty_factor")) is not None:
         model.set_params(penalty_factor=np.asarray(factors)[training.predictor.encoder.source])
-    if isinstance(model, Estimator):
-        with fitting.stopwatch() as seconds:
-            model = workspace.fit(model)
-        return model, seconds[0]
-    X, y = np.array(workspace.matrix.dense()), workspace.y.copy()
-    return model, fitting.fit(model, X, y, workspace.groups, seed, workspace.weights)
+    with fitting.stopwatch() as seconds:
+        fitted = fit_method(model, workspace if contender.adjusted else replace(workspace, covariates=None), seed)
+    return fitted, seconds[0]
 
 
 def _paths(path: Array, importance: Array, training: Training) -> Paths:

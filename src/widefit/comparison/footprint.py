@@ -6,28 +6,33 @@ from functools import partial
 from widefit._runtime.memory import free_memory, require_memory
 from widefit.comparison.contenders import Contender
 from widefit.comparison.problem import Problem
+from widefit.tables.preprocessing import keeps_zeros
 
 # Rounded up from the peaks that benchmarks/memory.py shows.
 _FIXED = 2.5e8  # blocks of rows, the search for discoveries, compiling and figures
 _FOR_A_FEATURE = 500  # moments and products of all folds
 _FOR_A_LINE = 250  # of features.csv or predictions.csv
+_COPIES_OF_COVARIATES = 16  # of their columns and of those columns' products
 _LEFT_BEHIND = 0.3  # Methods take turns, and each leaves about this share of its memory in the workspace.
+
+
+def _for_covariates(problem: Problem) -> float:
+    (n, p), k = problem.values.shape, problem.covariate_widths.sum()
+    return 8.0 * k * (_COPIES_OF_COVARIATES * (n + k) + 4 * p)
 
 
 def _in_a_worker(problem: Problem, contenders: Sequence[Contender]) -> float:
     """A copy of the training rows, and what each method adds to it."""
     (n, p), as_dense = problem.values.shape, 8.0 * problem.values.shape[0] * problem.values.shape[1]
-    keeps_zeros = problem.values.is_sparse and set(problem.steps) <= {"log1p"}
-    transformed = bool(problem.covariates.shape[1]) or (bool(problem.steps) and not keeps_zeros)
-    table = as_dense if transformed else problem.values.nbytes
-    compact = problem.values.is_compact and not transformed
-    needs, densified = [], False
-    for contender in contenders:
-        takes_it = not compact or getattr(contender.estimator, "takes_compact", False)
-        needs.append(contender.footprint.bytes(n, p, table if takes_it else as_dense))
-        densified |= not takes_it
-    fitting = table + densified * as_dense + max(needs) + _LEFT_BEHIND * (sum(needs) - max(needs))
-    return _FOR_A_FEATURE * p + max((4 if transformed else 2) * table, fitting)
+    stays = not problem.steps or (problem.values.is_sparse and keeps_zeros(problem.steps))
+    table = problem.values.nbytes if stays else as_dense
+    needs = [
+        contender.footprint.bytes(n, p, table if getattr(contender.estimator, "takes_compact", False) else as_dense)
+        for contender in contenders
+    ]
+    copies = 3 if problem.covariates.shape[1] else 1  # beside the covariates, and with them projected out
+    fitting = copies * table + max(needs) + _LEFT_BEHIND * (sum(needs) - max(needs))
+    return _FOR_A_FEATURE * p + _for_covariates(problem) + max((2 if stays else 4) * table, fitting)
 
 
 def memory_needed(problem: Problem, contenders: Sequence[Contender], repeats: int, workers: int) -> float:
@@ -41,5 +46,8 @@ def affordable_workers(problem: Problem, contenders: Sequence[Contender], repeat
     """As many as the free memory allows. The comparison is refused if that is less than `fewest`."""
     needed = partial(memory_needed, problem, contenders, repeats)
     count = next((k for k in range(most, fewest, -1) if needed(k) <= free_memory(k)), fewest)
-    require_memory(needed(count), "This comparison", count)
+    job, widths = "This comparison", problem.covariate_widths
+    if 2 * count * _for_covariates(problem) > needed(count):
+        job += f", with {widths.max() + 1:,} categories in {problem.schema.names[-len(widths) :][widths.argmax()]!r},"
+    require_memory(needed(count), job, count)
     return count

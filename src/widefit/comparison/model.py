@@ -68,7 +68,7 @@ class Model:
     @cached_property
     def _needed(self) -> Array:
         encoder, width = self.predictor.encoder, self.schema.width
-        used = self.record.used(len(encoder.source))
+        used = self.record.used(self.predictor.width)[: len(encoder.source)]
         if used.any() and mixes_features(encoder.steps):
             used = used | (encoder.code < 0)
         return np.bincount(encoder.source, used, width)[:width] > 0
@@ -211,10 +211,11 @@ class Model:
         """
         predictor, rng = self.predictor, np.random.default_rng(0)
         X = predictor.encoded(as_matrix(values), covariates, self.schema)
-        gaps = np.isnan(np.hstack([values, covariates])[:, predictor.encoder.source])
-        step, changes = gaps * np.nan_to_num((predictor.high - predictor.low) / 4, posinf=0), []
+        step, changes = np.zeros(X.shape), []
+        deviations = np.nan_to_num(np.ptp(predictor.ranges, axis=0) / 4, posinf=0)
+        step[:, : len(deviations)] = np.isnan(values[:, predictor.encoder.source]) * deviations
         for signs in (1, *rng.choice([-1, 1], (_PROBES - 1, X.shape[1]))):
-            (moved,) = predictor.from_encoded([self.record], X + signs * step, covariates)
+            (moved,) = predictor.from_encoded([self.record], X + signs * step)
             changes.append(np.abs(predictor.family.link(moved) - predictor.family.link(prediction)).max(axis=1))
         return np.max(changes, axis=0) > self.output.tolerance()
 
@@ -226,8 +227,8 @@ class Model:
             outside[rows] |= self.domain.outside(self.predictor.encoded(block, covariates, self.schema))
             if len(some := np.flatnonzero(filled[rows])):
                 outside[rows][some] |= self._rests_on_gaps(values[some], covariates[some], prediction[rows][some])
-        if self.predictor.adjustment is not None:
-            outside |= self.predictor.adjustment.basis.outside(new.covariates)
+        if self.predictor.basis is not None:
+            outside |= self.predictor.basis.outside(new.covariates)
         if filled.any():
             cells, rows_with = (
                 counted(int(filled.sum()), "missing cell"),

@@ -4,7 +4,6 @@ import json
 import zipfile
 import zlib
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -13,18 +12,13 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.spelling import python_messages
 from widefit._runtime.files import replacing
-from widefit.comparison.domain import Domain
+from widefit.comparison.earlier_formats import from_format_1, from_format_2
 from widefit.comparison.model import Model
-from widefit.comparison.predictor import Predictor
-from widefit.comparison.targets.numeric import Intervals
 from widefit.discovery import panels  # noqa: F401  Importing a record's module makes its kind known.
-from widefit.families import Numeric
 from widefit.models import registry  # noqa: F401
-from widefit.models.records import OnColumns, Sum, can_be_saved, flatten, rebuild
-from widefit.tables import Schema
-from widefit.tables.encoding import Encoder
+from widefit.models.records import can_be_saved, flatten, rebuild
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _WORTH_COMPRESSING = 2**23  # bytes. Measurements shrink little, and more of them would take seconds.
 _DAMAGE = (OSError, ValueError, LookupError, TypeError, AttributeError, EOFError, RuntimeError)
 
@@ -43,39 +37,9 @@ def save_model(model: Model, path: Path) -> None:
         (np.savez_compressed if small else np.savez)(file, **arrays)  # type: ignore[arg-type]
 
 
-def _from_format_1(about: dict[str, Any], arrays: Any) -> Model:
-    """It is a linear offset on all encoded columns plus parts on the first `width`, with no bounds and one width."""
-
-    def record(kind: str, prefix: str) -> Any:
-        fields = {name.partition(".")[2]: {"array": name} for name in arrays if name.startswith(f"{prefix}.")}
-        return rebuild({"kind": kind, "fields": fields}, arrays)
-
-    names, vocabulary = (np.array(about[key], dtype=object) for key in ("names", "vocabulary"))
-    schema = Schema(names, arrays["is_text"], arrays["is_covariate"], vocabulary, arrays["levels"])
-    encoder = Encoder(arrays["source"], arrays["code"], arrays["fill"], tuple(about["steps"]))
-    columns = np.arange(len(encoder.source))
-    parts = [
-        OnColumns(columns[: about["width"]], record(kind, f"part{k}")) for k, (kind, _) in enumerate(about["parts"])
-    ]
-    weights = np.array([1.0, *(weight for _, weight in about["parts"])])
-    unbounded = np.full(len(columns), np.inf)
-    rows = arrays["errors"].shape[1]
-    shape = {name: arrays[f"domain.{name}"] for name in Domain._fields if name not in ("columns", "influential")}
-    return Model(
-        about["method"],
-        about["target"],
-        about["verdict"],
-        schema,
-        Predictor(Numeric(), encoder, -unbounded, unbounded, (-np.inf, np.inf), None),
-        Sum(weights, (record("linear", "offset"), *parts)),
-        Intervals(arrays["errors"].ravel(), rows, rows, 0.0, 1.0, 0.0, (0.0, 0.0), -np.inf),
-        Domain(columns=columns, influential=columns, **shape),
-    )
-
-
 def _try_out(model: Model) -> None:
     """Arrays that do not fit together fail here rather than later, or inside a kernel."""
-    model.record.used(len(model.predictor.encoder.source))
+    model.record.used(model.predictor.width)
     model.predict_table(np.full((1, len(model.schema.names)), np.nan), 0.5)
 
 
@@ -92,7 +56,8 @@ def load_model(path: str | Path) -> Model:
         with open(path, "rb") as file, np.load(file, allow_pickle=False) as arrays:
             about = json.loads(arrays["about"].tobytes())
             if about["format"] <= FORMAT_VERSION:
-                model = _from_format_1(about, arrays) if about["format"] == 1 else rebuild(about["model"], arrays)
+                model = from_format_1(about, arrays) if about["format"] == 1 else rebuild(about["model"], arrays)
+                model = from_format_2(model) if about["format"] <= 2 else model
                 _try_out(model)
                 return model
     except (FileNotFoundError, PermissionError, IsADirectoryError) as error:

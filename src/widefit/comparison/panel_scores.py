@@ -1,19 +1,12 @@
 """How well panels of a few features predict, beside the best method."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.optimize import nnls
 
 from widefit._core.arrays import Array
-from widefit.comparison.collecting import Work
-from widefit.comparison.fits import Fit
-from widefit.comparison.predictions import cross_validated
-from widefit.comparison.scores import Scorer
-from widefit.comparison.tasks import Piece
+from widefit.comparison.finished import Finished
 from widefit.comparison.verdict import LEVEL
-from widefit.tables import Dataset
 
 _NEGLIGIBLE = 0.001  # of the best method's gain. With next to no noise, even less would exceed a standard error.
 _POWERS = np.array([-2, -1, -0.5, 1])  # of the size: gains that dwindle at several rates, and the cost of overfitting
@@ -33,33 +26,24 @@ def close_enough(sizes: Array, gaps: Array, slack: float) -> Array:
     return (smooth <= max(slack, smooth.min() + slack / 2)) & (np.maximum(gaps, smooth) <= 2 * slack)
 
 
-def panel_table(
-    data: Dataset, work: Work, pieces: dict[Piece, Any], rivals: dict[str, list[Fit]], skill: bool
-) -> tuple[pd.DataFrame, Scorer]:
-    """`rivals` has the fits of the "mean", the "baseline" and the "best" method. The scorer knows panels by their size.
+def panel_table(finished: Finished, skill: bool) -> pd.DataFrame:
+    """All sizes share one standard error, or else an erratic panel would pass where a better one fails.
 
-    All sizes share one standard error, or else an erratic panel would pass where a better one fails. On noise every
-    panel is close enough, so it must also beat the baseline: by a test, unless the best method has `skill`.
+    On noise every panel is close enough, so it must also beat the baseline: by a test, unless the best has `skill`.
     """
-    numbers = range(1, len(work.splits) + 1)
-    by_split: dict[str, Any] = {
-        str(size): [pieces[Piece("panels", k)][place] for k in numbers] for place, size in enumerate(work.panel_sizes)
-    }
-    sizes = list(by_split)
-    by_split |= {name: [fits[k].predicted for k in numbers] for name, fits in rivals.items()}
-    scorer = cross_validated(data, work.problem.units, work.splits, by_split)
+    data, scorer, sizes = finished.data, finished.validated_panels, list(map(str, finished.panels))
     gap, gap_se, _ = np.transpose([scorer.difference(size, "best") for size in sizes])
     excess, _, p_values = np.transpose([scorer.difference(size, "baseline") for size in sizes])
     slack = max(min(np.median(gap_se), gap_se[gap.argmin()]), _NEGLIGIBLE * -scorer.difference("best", "baseline")[0])
-    close = close_enough(np.array(work.panel_sizes), gap, slack)
-    names = data.schema.names[pieces[Piece("predictor")].encoder.source]
+    close = close_enough(np.array(list(finished.panels)), gap, slack)
+    names = data.schema.names[finished.predictor.encoder.source]
     table = {
-        "size": work.panel_sizes,
+        "size": list(finished.panels),
         data.family.loss: [scorer.mean(size) for size in sizes],
         "se": [scorer.standard_error(size) for size in sizes],
-        "features": [list(dict.fromkeys(names[panel.columns])) for panel in pieces[Piece("panels")]],
+        "features": [list(dict.fromkeys(names[columns])) for columns, _ in finished.panels.values()],
         "difference": gap,
         "difference_se": gap_se,
         "as_good": close & (excess < 0) & (skill | (p_values < LEVEL / len(sizes))),
     }
-    return pd.DataFrame(table), scorer
+    return pd.DataFrame(table)

@@ -85,13 +85,12 @@ def _without_group_labels(problem: Problem, notes: list[str]) -> Problem:
 
 
 def _check_covariates(problem: Problem, ids: Array) -> list[str]:
-    n, is_text = len(problem.y), problem.schema.is_text[problem.schema.is_covariate]
+    n, width = len(problem.y), problem.covariate_widths.sum()
     names, gaps = problem.schema.names[problem.schema.is_covariate], np.isnan(problem.covariates)
     complete = len(usable_rows(problem, np.arange(n)))
     if complete < FEWEST_ROWS:
         cause = f"all of the covariates: {listing(names[gaps.any(axis=0)])} have gaps" if gaps.any() else "a weight"
         raise InputError(f"Only {counted(complete, 'row')} have {cause}. A comparison needs {FEWEST_ROWS}.")
-    width = sum(pd.Series(values).nunique() - 1 if text else 1 for values, text in zip(problem.covariates.T, is_text))
     if width > complete // 2:
         raise InputError(
             f"The covariates make {width} columns, too many for {complete} rows. Use fewer, or fewer categories."

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit.families import Family
@@ -37,6 +38,12 @@ class Problem(NamedTuple):
     @property
     def feature_names(self) -> Array:
         return self.schema.names[: self.values.shape[1]]
+
+    @property
+    def covariate_widths(self) -> Array:
+        """The fewest columns that each covariate takes."""
+        is_text = self.schema.is_text[self.schema.is_covariate]
+        return np.where(is_text, pd.DataFrame(self.covariates).nunique() - 1, 1)
 
     @property
     def units(self) -> Array:

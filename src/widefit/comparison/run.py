@@ -15,6 +15,7 @@ from widefit._runtime.workers import Workers, open_workers
 from widefit.comparison.collecting import REPORTING, Collector, Work
 from widefit.comparison.conclusion import conclude
 from widefit.comparison.contenders import Contender, make_contenders
+from widefit.comparison.finished import Finished
 from widefit.comparison.footprint import affordable_workers
 from widefit.comparison.outer_splits import outer_splits
 from widefit.comparison.preparation import prepare
@@ -96,7 +97,7 @@ def running_comparison(
         with messenger.stages(collector.stages(), seconds_after=_SECONDS_TO_REPORT) as advance:
             collector.run(workers, advance)
             advance(REPORTING, 0)
-            outcome, model = conclude(data, test, settings, prepared, work, collector.pieces)
+            outcome, model = conclude(Finished(data, work, collector.pieces, settings.final), test, settings, prepared)
             scored = [contender for contender in contenders if contender.label in set(outcome.scores.method)]
             live = {piece: value for piece, value in collector.pieces.items() if piece.kind == "estimator"}
             yield Comparison(outcome, partial(_same, model), partial(_estimators, work.problem, scored, live))

@@ -87,10 +87,10 @@ class Scorer:
     def residuals(self, label: str) -> Array:
         """Rows x outputs of the derivative of each row's log-likelihood by its linear predictor."""
         held_out, eta = self.held_out, self.family.link(self.predictions[label])
-        slopes = np.empty(eta.shape)
+        residuals = np.empty(eta.shape)
         for rows in self._repeats:
-            slopes[rows] = self.family.quadratic(held_out.y[rows], eta[rows], held_out.weights[rows])[0]
-        return slopes / np.where(held_out.weights > 0, held_out.weights, 1.0)[:, None]
+            residuals[rows] = self.family.scores(held_out.y[rows], held_out.weights[rows], eta[rows])
+        return residuals
 
     def mean(self, label: str) -> float:
         return float(self._shares @ self.losses[label])

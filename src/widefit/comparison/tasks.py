@@ -6,22 +6,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from widefit._core.arrays import Array
 from widefit._core.errors import ParameterError, described
 from widefit._runtime.caught import caught_warnings, is_transient
 from widefit.comparison.contenders import Contender
 from widefit.comparison.findings import find
 from widefit.comparison.fits import Fit, fit_contender, summarise
-from widefit.comparison.joining import joined
 from widefit.comparison.outer_splits import Outer
-from widefit.comparison.predictor import Predictor
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import Training, train_on
 from widefit.discovery.panels import fit_panels
-from widefit.matrix import as_matrix
-from widefit.models import fitting, registry
-from widefit.models.base import Estimator
+from widefit.families import Family
+from widefit.models.adjusting import Fitted
 from widefit.models.records import Record
-from widefit.tuning.workspace import Workspace
 
 _CELLS_WORTH_COLLECTING = 2**21
 WHOLE = 0  # the number of the fit to all rows; the splits follow from 1
@@ -46,40 +43,32 @@ class Task(NamedTuple):
     keeps_estimators: bool = False  # They may hold on to a copy of the table.
 
 
-def predictor_for(contender: Contender, predictor: Predictor) -> Predictor:
-    return predictor if contender.adjusted else predictor._replace(adjustment=None)
-
-
-def _fit(problem: Problem, training: Training, contender: Contender, task: Task) -> tuple[Fit, Any]:
+def _fit(problem: Problem, training: Training, contender: Contender, task: Task) -> tuple[Fit, Fitted | None]:
     """A fit that fails is a result like any other, unless it was the machine's fault or would fail on any data."""
-    if not contender.adjusted:
-        rows = np.arange(len(problem.y)) if task.split is None else task.split.train
-        blank = as_matrix(np.broadcast_to(0.0, (len(rows), training.workspace.matrix.shape[1])))
-        plain = Workspace(blank, problem.y[rows], problem.family, problem.weights[rows])
-        training = training._replace(workspace=plain)
     with caught_warnings() as warned:
         try:
-            model, seconds = fit_contender(problem, training, contender, problem.seed_for(1, task.number))
+            fitted, seconds = fit_contender(problem, training, contender, problem.seed_for(1, task.number))
+            is_whole = task.split is None
             fit = (
                 Fit(seconds, 0)
                 if contender.is_baseline
-                else summarise(model, problem, training, seconds, task.split is None)
+                else summarise(fitted.model, problem, training, seconds, is_whole)
             )
         except Exception as error:
             if isinstance(error, ParameterError) or is_transient(error):
                 raise
             return Fit(error=described(error)), None
-    return fit._replace(warnings=tuple(warned)), model
+    return fit._replace(warnings=tuple(warned)), fitted
 
 
 class _Guarded(NamedTuple):
     """Notes a record's failure to predict, so that the other methods can go on."""
 
     record: Record
-    fallback: Record
+    family: Family
     errors: list[str]
 
-    def predict(self, X: Any) -> Any:
+    def predict(self, X: Array) -> Array:
         try:
             if np.isfinite(prediction := self.record.predict(X)).all():
                 return prediction
@@ -88,7 +77,10 @@ class _Guarded(NamedTuple):
             raise
         except Exception as error:
             self.errors.append(described(error))
-        return self.fallback.predict(X)
+        return self.family.response(np.zeros((len(X), self.family.outputs)))
+
+    def used(self, p: int) -> Array:
+        return self.record.used(p)
 
 
 def run_task(problem: Problem, task: Task) -> dict[Piece, Any]:
@@ -97,34 +89,20 @@ def run_task(problem: Problem, task: Task) -> dict[Piece, Any]:
     if task.fdr is not None:
         return {Piece("findings"): find(problem, task.fdr)}
     training = train_on(problem, np.arange(len(problem.y)) if task.split is None else task.split.train)
-    fits, records, done = {}, {}, dict[Piece, Any]()
-    fallback = training.workspace.fit(registry.build("mean", family=problem.family.name)).record()
-    errors: dict[str, list[str]] = {contender.label: [] for contender in task.contenders}
-    for contender in task.contenders:
-        fits[contender.label], model = _fit(problem, training, contender, task)
-        if model is not None:
-            record = fitting.record_of(model, problem.family)
-            if task.split is not None:
-                record = _Guarded(record, fallback, errors[contender.label])  # type: ignore[assignment]
-            held_out = model.held_out() if isinstance(model, Estimator) else None
-            records[contender.label] = joined(record, held_out, training.offset, training.workspace)
-        if task.split is None:
-            done[Piece("record", WHOLE, contender.label)] = records.get(contender.label)
-        if task.keeps_estimators:
-            done[Piece("estimator", WHOLE, contender.label)] = model
-    panels = (
-        fit_panels(training.workspace, task.panel_sizes, problem.seed_for(3, task.number)) if task.panel_sizes else []
-    )
+    results = {contender.label: _fit(problem, training, contender, task) for contender in task.contenders}
+    seed = problem.seed_for(3, task.number)
+    panels = fit_panels(training.workspace, task.panel_sizes, seed) if task.panel_sizes else []
+    done: dict[Piece, Any] = {Piece("fit", task.number, label): fit for label, (fit, _) in results.items()}
     if task.split is None:
-        done |= {Piece("predictor"): training.predictor} | ({Piece("panels"): panels} if panels else {})
-    else:
-        test = problem.values.subset(task.split.test), problem.covariates[task.split.test], problem.schema
-        predictions = training.predictor.predict([*records.values(), *panels], *test)
-        for contender, predicted in zip((c for c in task.contenders if c.label in records), predictions):
-            label = contender.label
-            if not contender.adjusted:
-                (predicted,) = predictor_for(contender, training.predictor).predict([records[label]], *test)
-            fits[label] = fits[label]._replace(predicted=predicted, error=next(iter(errors[label]), None))
-        if panels:
-            done[Piece("panels", task.number)] = np.array(predictions[len(records) :])
-    return done | {Piece("fit", task.number, label): fit for label, fit in fits.items()}
+        for label, (_, fitted) in results.items():
+            done[Piece("record", WHOLE, label)] = fitted and fitted.record
+            if task.keeps_estimators:
+                done[Piece("estimator", WHOLE, label)] = fitted and fitted.model
+        return done | {Piece("predictor"): training.predictor} | ({Piece("panels"): panels} if panels else {})
+    guarded = {label: _Guarded(fitted.record, problem.family, []) for label, (_, fitted) in results.items() if fitted}
+    test = problem.values.subset(task.split.test), problem.covariates[task.split.test], problem.schema
+    predictions = training.predictor.predict([*guarded.values(), *(record for _, record in panels)], *test)
+    for (label, record), predicted in zip(guarded.items(), predictions):
+        error = next(iter(record.errors), None)
+        done[Piece("fit", task.number, label)] = results[label][0]._replace(predicted=predicted, error=error)
+    return done | ({Piece("panels", task.number): np.array(predictions[len(guarded) :])} if panels else {})

@@ -1,28 +1,33 @@
 """Some rows made ready for every method, with everything that is learned kept inside those rows."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.checks import group_codes
-from widefit.comparison.predictor import Adjustment, Predictor
+from widefit.comparison.predictor import Predictor
 from widefit.comparison.problem import Problem
 from widefit.matrix import Matrix, as_matrix
 from widefit.models import registry
-from widefit.models.covariates import Basis, Residualiser, choose_basis
-from widefit.tuning.workspace import Workspace
+from widefit.models.adjusting import fit_method, held_out_by_folds
+from widefit.models.covariates import Basis, choose_basis
+from widefit.tuning.workspace import Covariates, Workspace
 
 _FEATURES_TESTED = 5000  # A covariate's shape shows in this many features if it shows in any large share of them.
 # The covariates' standardised effects have a prior deviation of 1.25 on the link's scale. That is weak, and keeps a
 # batch with a single class or no event finite.
 _PRIOR_PRECISION = 1.25**-2
+_ALL_BUT_FLAT = 1e-5  # times that precision
+_WORTH_A_PRIOR = 1.05  # the held-out loss without it, over that with it
+_DIVERGING = 5.0  # in eta. A prior moves a finite estimate less, and one that is infinite by about ten.
+_FOLDS = 5
 
 
 class Training(NamedTuple):
     predictor: Predictor
     workspace: Workspace
-    offset: Array | None = None  # of the covariates, for the workspace's rows, if their effect is still in its target
 
 
 def usable_rows(problem: Problem, rows: Array) -> Array:
@@ -37,25 +42,21 @@ def covariate_basis(problem: Problem, rows: Array, X: Matrix) -> Basis:
     return choose_basis(problem.covariates[rows], is_text, scores, X.spaced(_FEATURES_TESTED), groups)
 
 
-def _adjusted(problem: Problem, rows: Array, plain: Workspace) -> tuple[Adjustment | None, Workspace, Array | None]:
-    family, X = problem.family, plain.matrix
-    basis = covariate_basis(problem, rows, X)
-    columns = basis.columns(problem.covariates[rows])
-    if not columns.any():
-        return None, plain, None
-    ridge = registry.build("ridge", {"alpha": _PRIOR_PRECISION / len(rows)}, family.name)
-    baseline = Workspace(as_matrix(columns), plain.y, family, plain.weights).fit(ridge).record()
-    y, weights = family.without(plain.y, plain.weights, baseline.predict(columns))
-    still_in_target = y is plain.y
-    residualise = Residualiser(columns, weights, plain.groups)
-    residuals, slopes = residualise(X.dense())
-    kept = residualise.kept
-    # Only a number has residuals that are linear in it, and so needs the same reflection as the features.
-    y = residualise(y[:, None])[0][:, 0] if family.is_least_squares else y[kept]
-    groups = None if plain.groups is None else group_codes(plain.groups[kept], len(kept))
-    adjustment = Adjustment(basis, residualise.centre, slopes, baseline, family.null(y, weights[kept]))
-    offset = adjustment.offset(family, columns[kept]) if still_in_target else None
-    return adjustment, Workspace(as_matrix(residuals), y, family, weights[kept], groups), offset
+def _covariates(columns: Array, workspace: Workspace) -> Covariates:
+    family, y, weights = workspace.family, workspace.y, workspace.weights
+    alone = replace(workspace, matrix=as_matrix(columns))
+    ridge, flat = (
+        registry.build("ridge", {"alpha": share * _PRIOR_PRECISION / len(y)}, family.name)
+        for share in (1, _ALL_BUT_FLAT)
+    )
+    held_out, model = held_out_by_folds(ridge, alone, _FOLDS, 0), fit_method(ridge, alone, 0).model
+    need_prior = False
+    if not family.is_least_squares:
+        losses = [family.mean_loss(y, some, weights) for some in (held_out_by_folds(flat, alone, _FOLDS, 0), held_out)]
+        apart = columns @ np.atleast_2d(fit_method(flat, alone, 0).model.coef_ - model.coef_).T
+        need_prior = losses[0] > _WORTH_A_PRIOR * losses[1] or np.abs(apart).max() > _DIVERGING
+    coef, intercept = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
+    return Covariates(columns, coef, intercept, family.link(held_out), need_prior)
 
 
 def train_on(problem: Problem, rows: Array) -> Training:
@@ -63,9 +64,9 @@ def train_on(problem: Problem, rows: Array) -> Training:
     encoder, X = problem.encode(rows)
     y, weights = problem.y[rows], problem.weights[rows]
     groups = None if problem.groups is None else group_codes(problem.groups[rows], len(rows))
-    adjustment, workspace, offset = None, Workspace(X, y, problem.family, weights, groups), None
-    low, high = X.range
-    if problem.covariates.shape[1]:
-        adjustment, workspace, offset = _adjusted(problem, rows, workspace)
-    limits = problem.family.limits(y, weights)
-    return Training(Predictor(problem.family, encoder, low, high, limits, adjustment), workspace, offset)
+    workspace = Workspace(X, y, problem.family, weights, groups)
+    basis = covariate_basis(problem, rows, X) if problem.covariates.shape[1] else None
+    if basis is not None and (columns := basis.columns(problem.covariates[rows])).any():
+        workspace = replace(workspace, covariates=_covariates(columns, workspace))
+    basis = basis if workspace.covariates else None
+    return Training(Predictor(problem.family, encoder, X.range, problem.family.limits(y, weights), basis), workspace)

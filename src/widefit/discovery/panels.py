@@ -14,8 +14,9 @@ from scipy.linalg import solve_triangular
 from widefit._core.arrays import Array, reciprocal
 from widefit.families import Family
 from widefit.matrix import Matrix, as_matrix
+from widefit.models.adjusting import remainder_of
 from widefit.models.line import fit_line
-from widefit.models.records import saved
+from widefit.models.records import Record, saved
 from widefit.tuning.workspace import Workspace
 
 _USUAL_SIZES = (1, 2, 3, 5, 8, 12, 20, 32)
@@ -104,11 +105,11 @@ def _fold_panels(
         yield [(columns[k], effects * inverse[k, None], block[:, k] @ effects) for k, effects in fits]
 
 
-def fit_panels(workspace: Workspace, sizes: Sequence[int], seed: int) -> list[Panel]:
-    """A panel of each size, or of all the columns if they are fewer."""
+def _panels(workspace: Workspace, sizes: Sequence[int], seed: int) -> list[tuple[Panel, Array]]:
+    """With the held-out predictions of each."""
     X, y, family, weights = workspace.matrix, workspace.y, workspace.family, workspace.weights
     information = family.information(y, weights)
-    working = family.scores(y, weights) / information
+    working = family.scores(y, weights, workspace.offset) / information
     splits = workspace.splits(_INNER_FOLDS, seed)
     shares = np.array([*(weights * np.isin(np.arange(len(y)), train) for train, _ in splits), weights])
     shares /= shares.sum(axis=1, keepdims=True)
@@ -129,5 +130,14 @@ def fit_panels(workspace: Workspace, sizes: Sequence[int], seed: int) -> list[Pa
         slope, offsets = fit_line(family, y, held_out[best], weights / dispersion, spread=3.0, least=0.0)
         columns, coef, scores = whole[k][best]
         first = workspace.matrix.dense(columns)
-        panels[size] = Panel(family, columns, slope * coef, offsets + slope * (scores[0] - first[0] @ coef))
+        panel = Panel(family, columns, slope * coef, offsets + slope * (scores[0] - first[0] @ coef))
+        panels[size] = panel, family.response(slope * held_out[best] + offsets)
     return [panels[min(size, X.shape[1])] for size in sizes]
+
+
+def fit_panels(workspace: Workspace, sizes: Sequence[int], seed: int) -> list[tuple[Array, Record]]:
+    """For each size, the columns and the record of a panel: of all the columns, if they are fewer."""
+    if (remainder := remainder_of(workspace)) is None:
+        return [(panel.columns, panel) for panel, _ in _panels(workspace, sizes, seed)]
+    found = _panels(remainder.workspace, sizes, seed)
+    return [(panel.columns, remainder.joined(panel, held_out)[0]) for panel, held_out in found]

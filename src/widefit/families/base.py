@@ -72,9 +72,9 @@ class Family(ABC):
     def mean_loss(self, y: Array, prediction: Array, weights: Array | None = None) -> float:
         return float(np.average(self.losses(y, prediction, weights), weights=weights))
 
-    def scores(self, y: Array, weights: Array) -> Array:
-        """The target as numbers for a least-squares method, rows x outputs: the residuals of the null model."""
-        eta = np.tile(self.null(y, weights), (len(y), 1))
+    def scores(self, y: Array, weights: Array, eta: Array | None = None) -> Array:
+        """The target as numbers for least squares, rows x outputs: the residuals at eta, or of the null model."""
+        eta = np.tile(self.null(y, weights), (len(y), 1)) if eta is None else eta
         return self.quadratic(y, eta, weights)[0] / np.where(weights > 0, weights, 1.0)[:, None]
 
     def regression_scores(self, y: Array, weights: Array) -> Array:
@@ -100,12 +100,9 @@ class Family(ABC):
         bounds = ndtri(np.r_[0, counts.cumsum()] / len(y))
         return bounds[place], bounds[place + 1]
 
-    def without(self, y: Array, weights: Array, baseline: Array) -> tuple[Array, Array]:
-        """The target and weights that are left to learn once a baseline has made its prediction.
-
-        Where an effect cannot be taken out of the target itself, the target stays as it is.
-        """
-        return y, weights
+    def without(self, y: Array, weights: Array, baseline: Array) -> tuple[Array, Array] | None:
+        """The target and weights that are left once a baseline has made its prediction, if it can be taken out."""
+        return None
 
     @abstractmethod
     def metrics(self, y: Array, prediction: Array, weights: Array, parts: Array) -> dict[str, float]:

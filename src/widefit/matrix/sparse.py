@@ -92,6 +92,8 @@ class Sparse(Matrix):
 
     def observed(self) -> tuple[Array, Array]:
         (n, p), X = self.shape, self._by_row
+        if not np.isnan(X.data.sum()):
+            return np.full(p, n), np.ones(n) @ X
         gaps = np.isnan(X.data)
         return n - np.bincount(X.indices[gaps], minlength=p), np.bincount(X.indices, np.where(gaps, 0, X.data), p)
 

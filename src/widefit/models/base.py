@@ -1,5 +1,6 @@
 """What every estimator shares: checked input, fitting on a workspace, and what a fit can show."""
 
+import math
 from collections.abc import Callable
 from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
@@ -24,9 +25,11 @@ from widefit._core.wording import listing
 from widefit.families import Classes, Counts, Family, Numeric, Survival
 from widefit.families.ranks import concordance
 from widefit.families.survival import Baseline
-from widefit.matrix import NUMBER_TYPES, as_matrix, kept_types
-from widefit.models.records import CELLS_PREDICTED, Record
-from widefit.tuning.workspace import Workspace
+from widefit.matrix import NUMBER_TYPES, Matrix, as_matrix, kept_types
+from widefit.models.records import Record
+from widefit.tuning.workspace import Covariates, Workspace
+
+_MOST_CELLS_EXPANDED = 2**25  # 270 MB of doubles
 
 
 class TuningCurve(NamedTuple):
@@ -44,7 +47,8 @@ class Estimator(BaseEstimator):
 
     families: ClassVar[tuple[str, ...]]  # the names of those that it can fit
     takes_compact: ClassVar[bool] = False  # whether its memory stays in proportion to a compact matrix
-    takes_offset: ClassVar[bool] = False  # whether `_fit` allows for the workspace's
+    _cells_predicted: ClassVar[int] = 2**18  # of new rows that are made dense together
+    _covariate_columns = 0  # that its record takes after the features
 
     def __init_subclass__(cls, **options: Any) -> None:
         """Like a group splitter, an estimator that keeps groups whole asks scikit-learn's routing for them."""
@@ -72,9 +76,18 @@ class Estimator(BaseEstimator):
             require_weighted_event(y, weights)
         return Workspace(as_matrix(require_finite(X), weights), y, family, weights, group_codes(groups, len(y)))
 
+    def suits(self, matrix: Matrix) -> bool:
+        """Whether it may be fitted unasked, which rules out expanding a large compact table."""
+        return self.takes_compact or not matrix.is_compact or math.prod(matrix.shape) <= _MOST_CELLS_EXPANDED
+
+    def takes(self, covariates: Covariates) -> bool:
+        """Whether `_fit` allows for a workspace's covariates by itself."""
+        return False
+
     def fit_on(self, workspace: Workspace) -> Self:
         """Fit to data that are already checked, sharing what other models have computed from them."""
         self.n_features_in_ = workspace.matrix.shape[1]
+        self._covariate_columns = workspace.width - self.n_features_in_
         self._fit(workspace)
         return self
 
@@ -118,10 +131,15 @@ class Estimator(BaseEstimator):
         values = self._new_data(X) if checks else self._unchecked(X)
         if isinstance(values, np.ndarray) and (values.dtype == np.float64 or not checks):
             return predict(values)
-        return np.concatenate([predict(block.dense()) for _, block in as_matrix(values).row_blocks(CELLS_PREDICTED)])
+        return np.concatenate(
+            [predict(block.dense()) for _, block in as_matrix(values).row_blocks(self._cells_predicted)]
+        )
 
     def _prediction(self, X: ArrayLike) -> Array:
-        return self._by_block(X, lambda block: self.record().predict(block))
+        return self._by_block(X, lambda block: self.record().predict(self._at_mean_covariates(block)))
+
+    def _at_mean_covariates(self, X: Array) -> Array:
+        return np.pad(X, [(0, 0), (0, self._covariate_columns)]) if self._covariate_columns else X
 
     def _columns(self, name: str, value: Any) -> Array:
         """The positions of the features that a parameter gives as positions, names or a mask."""

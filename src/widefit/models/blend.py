@@ -7,15 +7,15 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit.families import Family
 from widefit.models.kernels.views import spans
-from widefit.models.records import saved
+from widefit.models.records import Record, saved
 from widefit.tuning.workspace import Workspace
 
 _MOST_CELLS = 2**24  # of new rows that are dense at one time
 
 
-def widened(ranges: Array) -> Array:
-    """Lows and highs, each moved out by the length of its range."""
-    return 2 * ranges - ranges[::-1]
+def widened(ranges: Array, width: int) -> Array:
+    """Lows and highs, each moved out by the length of its range. Any further columns are covariates', and unbounded."""
+    return np.hstack([2 * ranges - ranges[::-1], np.outer([-np.inf, np.inf], np.ones(width - ranges.shape[1]))])
 
 
 def prediction_limits(workspace: Workspace) -> Array:
@@ -35,7 +35,7 @@ class Blend(NamedTuple):
     bounds: Array
     limits: Array
     weights: Array
-    parts: tuple[Any, ...]
+    parts: tuple[Record, ...]
 
     def predict(self, X: Any) -> Array:
         eta = np.zeros((X.shape[0], self.family.outputs))
@@ -49,7 +49,6 @@ class Blend(NamedTuple):
         return np.any([part.used(p) for part in self.parts], axis=0) & np.less(*self.bounds.reshape(2, p))
 
 
-def blend_of(workspace: Workspace, weights: Array, parts: tuple[Any, ...]) -> Blend:
-    return Blend(
-        workspace.family, widened(workspace.weighted_rows().matrix.range), prediction_limits(workspace), weights, parts
-    )
+def blend_of(workspace: Workspace, weights: Array, parts: tuple[Record, ...]) -> Blend:
+    bounds = widened(workspace.weighted_rows().matrix.range, workspace.width)
+    return Blend(workspace.family, bounds, prediction_limits(workspace), weights, parts)

@@ -1,15 +1,10 @@
-"""The one way in which every method allows for covariates.
-
-Each covariate becomes a line, a curve or categories, whichever the target or the features call for. The target is
-fitted on that basis alone, and the basis is regressed out of every feature. A method then learns from what is left, and
-its linear predictor is added to the covariates'. For least squares this is the same as leaving them unpenalised.
-"""
+"""The columns that stand for covariates: a line, a curve or categories, as the target or the features call for."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.interpolate import CubicSpline
-from scipy.linalg import orth, qr
+from scipy.linalg import orth
 from scipy.special import fdtrc
 
 from widefit._core.arrays import Array
@@ -22,7 +17,7 @@ _ROWS_FOR_A_COLUMN = 4  # A covariate may use up no more than a quarter of the r
 # and a needless one adds its noise to every prediction.
 _LEVEL_FOR_TARGET = 0.01
 _LEVEL_FOR_FEATURES = 0.01  # shared among all of them
-_SHUFFLES, _MARGIN = 8, 1.25  # The largest of many gains varies little, so chance seldom beats them all by this.
+_SHUFFLES, _MARGIN = 30, 1.25  # The largest of many gains varies little, so chance seldom beats them all by this.
 
 
 @saved("covariate")
@@ -167,50 +162,3 @@ def choose_basis(covariates: Array, is_text: Array, scores: Array, X: Array, gro
             if affordable and any(_explains_more(simple, both, *test) for test in tests):
                 terms[j] = form
     return Basis(tuple(terms), _stacked(terms, covariates).mean(axis=0))
-
-
-class Residualiser:
-    """Regresses a basis out of the training rows, and leaves rows that are independent of each other.
-
-    Plain residuals obey one linear equation for each column of the basis, in the features and the target alike. With
-    more features than rows, an inner cross-validation could solve those for the held-out rows and see skill in noise.
-    So the basis is reflected onto as many rows, or whole groups, and those are dropped (Theil's BLUS residuals).
-    """
-
-    def __init__(self, columns: Array, weights: Array, groups: Array | None) -> None:
-        self._shares = weights / weights.sum()
-        self._root = np.sqrt(self._shares)[:, None]
-        self.centre = self._shares @ columns
-        weighted = (columns - self.centre) * self._root
-        lengths = np.linalg.norm(weighted, axis=0)
-        inverse = np.divide(1, lengths, out=np.zeros_like(lengths), where=lengths > 1e-12 * np.abs(columns).max(axis=0))
-        U, singular, V = np.linalg.svd(weighted * inverse, full_matrices=False)
-        real = singular > 1e-8
-        self._basis = U[:, real]
-        self._to_slopes = inverse[:, None] * V[real].T / singular[real]
-        self._dropped = self._rows_to_drop(groups)
-        self.kept = np.setdiff1d(np.arange(len(columns)), self._dropped)
-
-    def _rows_to_drop(self, groups: Array | None) -> Array:
-        """Those with the most leverage. A dropped row's replicates would stand in for it, so small groups go whole."""
-        n, rank = self._basis.shape
-        if not rank:
-            return np.zeros(0, dtype=np.intp)
-        rows = qr(self._basis.T, mode="r", pivoting=True)[1][:rank]
-        whole = rows if groups is None else np.flatnonzero(np.isin(groups, groups[rows]))
-        return whole if 3 * len(whole) <= n else rows
-
-    def __call__(self, values: Array) -> tuple[Array, Array]:
-        """The kept rows of some columns with the basis taken out and their means left in, and the slopes on it."""
-        mean = self._shares @ values
-        along = (self._basis * self._root).T @ (values - mean)
-        unweighted = self._basis / self._root
-        dropped = (values[self._dropped] - mean) * self._root[self._dropped] - self._basis[self._dropped] @ along
-        U, cosines, V = np.linalg.svd(self._basis[self._dropped], full_matrices=False)
-        reflected = V.T @ ((U / (1 + cosines)).T @ dropped)
-        residuals = values[self.kept]
-        residuals -= unweighted[self.kept] @ (along + reflected)
-        # A feature that the basis explains is left with rounding errors, which standardising would blow up.
-        explained = np.ptp(residuals, axis=0) <= 1e-9 * np.ptp(values, axis=0)
-        residuals[:, explained] = mean[explained]
-        return residuals, self._to_slopes @ along

@@ -18,8 +18,6 @@ from sklearn.utils.validation import has_fit_parameter
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit.families import Family
-from widefit.models.base import Estimator
-from widefit.models.records import Record
 
 _INNER_FOLDS = 5  # scikit-learn's meaning of cv=None
 
@@ -123,10 +121,6 @@ class Foreign(NamedTuple):
 
     def used(self, p: int) -> Array:
         return np.ones(p, dtype=bool)
-
-
-def record_of(model: Any, family: Family) -> Record:
-    return model.record() if isinstance(model, Estimator) else Foreign(model, family)
 
 
 def searched(estimator: Any, grid: Any, cv: Any) -> GridSearchCV:

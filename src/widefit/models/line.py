@@ -10,12 +10,18 @@ _MOST_HALVINGS = 30
 
 
 def fit_slopes(
-    family: Family, y: Array, scores: Array, weights: Array, expected: float, spread: float | Array
+    family: Family,
+    y: Array,
+    scores: Array,
+    weights: Array,
+    expected: float,
+    spread: float | Array,
+    least: float | Array = -np.inf,
 ) -> tuple[Array, Array]:
     """A slope for each of some scores, which are rows x outputs, and an offset for each output. Weights count rows.
 
     Each slope has a normal prior with mean `expected` and deviation `spread`, which keeps it finite when the scores
-    separate the classes.
+    separate the classes. A slope below `least` is set to that.
     """
     count, centre = len(scores), np.average(scores, axis=1, weights=weights)
     centred, precision = scores - centre[:, None], np.broadcast_to(spread**-2.0, len(scores))
@@ -43,7 +49,9 @@ def fit_slopes(
                 break
             step, gain = step / 2, gain / 2
         at = at + step
-    return at[:count], (at[count:] - at[:count] @ centre) * family.has_intercept
+    slopes = np.maximum(at[:count], least)
+    level = at[count:] if np.any(at[:count] >= least) else family.null(y, weights)
+    return slopes, (level - slopes @ centre) * family.has_intercept
 
 
 def fit_line(
@@ -55,9 +63,6 @@ def fit_line(
     spread: float = 1.5,
     least: float = -np.inf,
 ) -> tuple[float, Array]:
-    """The same for one score, whose slope is at least `least`."""
-    (slope,), offsets = fit_slopes(family, y, scores[None], weights, expected, spread)
-    if slope < least:
-        centre = np.average(scores, axis=0, weights=weights)
-        return least, (family.null(y, weights) - least * centre) * family.has_intercept
+    """The same for one score."""
+    (slope,), offsets = fit_slopes(family, y, scores[None], weights, expected, spread, least)
     return float(slope), offsets

@@ -16,7 +16,7 @@ class Constant(NamedTuple):
     prediction: Array
 
     def predict(self, X: Any) -> Array:
-        return np.repeat(self.prediction, X.shape[0], axis=0)
+        return np.repeat(self.prediction, len(X), axis=0)
 
     def used(self, p: int) -> Array:
         return np.zeros(p, dtype=bool)

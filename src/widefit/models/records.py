@@ -1,15 +1,15 @@
 """Fitted models as records of arrays, which predict without their estimator and are saved without pickle.
 
 A record is a NamedTuple. Each field is an array, a plain value, a family, a record, or a tuple of those.
-`@saved("kind")` gives it the name that model.npz knows it by, so that name, the fields and their meaning are part of
-the file format.
+`@saved("kind", version)` gives it the name that model.npz knows it by. Under one version a field never changes its
+meaning, and a new field has a default that means what its absence did. Predictions read only the fields.
 
 A record that needs training rows sets `holds_rows`, and has `without_rows()` and its inverse `with_rows(X)`.
 """
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import fields, is_dataclass
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -19,8 +19,8 @@ from widefit.families import FAMILIES
 from widefit.matrix import Matrix
 
 CELLS_PREDICTED = 2**24  # A kernel method reads all its training rows again for each block.
-_KINDS: dict[str, Any] = {}
-_NAMES: dict[Any, str] = {}
+_KINDS: dict[tuple[str, int], Callable[..., object]] = {}
+_NAMES: dict[object, tuple[str, int]] = {}
 
 
 class Record(Protocol):
@@ -36,10 +36,10 @@ def predicted(record: Record, matrix: Matrix) -> Array:
     return np.concatenate([record.predict(block.dense()) for _, block in matrix.row_blocks(CELLS_PREDICTED)])
 
 
-def saved[T](kind: str) -> Callable[[T], T]:
+def saved[T: Callable[..., object]](kind: str, version: int = 1) -> Callable[[T], T]:
     def register(cls: T) -> T:
-        _KINDS[kind] = cls
-        _NAMES[cls] = kind
+        _KINDS[kind, version] = cls
+        _NAMES[cls] = kind, version
         return cls
 
     return register
@@ -85,7 +85,8 @@ def flatten(value: Any, name: str, arrays: dict[str, Array]) -> Any:
         arrays[name] = value
         return {"array": name}
     if (inner := _fields(value)) is not None:
-        return {"kind": _NAMES[type(value)], "fields": each(inner)}
+        kind, version = _NAMES[type(value)]
+        return {"kind": kind, "version": version, "fields": each(inner)}
     if isinstance(value, pd.DataFrame):
         return {"frame": each({column: np.asarray(value[column]) for column in value})}
     if isinstance(value, dict):
@@ -105,7 +106,7 @@ def rebuild(outline: Any, arrays: Mapping[str, Array]) -> Any:
         case {"objects": values}:
             return np.fromiter(values, dtype=object, count=len(values))
         case {"kind": kind, "fields": parts}:
-            return _KINDS[kind](**each(parts))
+            return _KINDS[kind, outline.get("version", 1)](**each(parts))
         case {"frame": parts}:
             return pd.DataFrame(each(parts))
         case {"dict": parts}:
@@ -119,33 +120,3 @@ def rebuild(outline: Any, arrays: Mapping[str, Array]) -> Any:
 
 for _family in FAMILIES.values():
     saved(_family.name)(_family)
-
-
-@saved("sum")
-class Sum(NamedTuple):
-    """The weighted sum of some records' predictions."""
-
-    weights: Array
-    parts: tuple[Any, ...]
-
-    def predict(self, X: Any) -> Array:
-        return np.sum([weight * part.predict(X) for weight, part in zip(self.weights, self.parts, strict=True)], axis=0)
-
-    def used(self, p: int) -> Array:
-        return np.any([part.used(p) for part in self.parts], axis=0)
-
-
-@saved("on_columns")
-class OnColumns(NamedTuple):
-    """A record that was fitted to some of the features."""
-
-    columns: Array
-    part: Any
-
-    def predict(self, X: Any) -> Array:
-        return self.part.predict(X[:, self.columns])
-
-    def used(self, p: int) -> Array:
-        mask = np.zeros(p, dtype=bool)
-        mask[self.columns] = self.part.used(len(self.columns))
-        return mask

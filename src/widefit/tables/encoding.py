@@ -65,7 +65,7 @@ class Encoder:
     def transform(self, values: Matrix, schema: Schema) -> Matrix:
         """In the storage of `values`, unless a step needs more."""
         X = self.expand(values).filled(self.fill)
-        measured = (self.code < 0) & ~schema.is_covariate[self.source]
+        measured = self.code < 0
         if not self.steps:
             return X
         changed = X if measured.all() else X.subset(features=np.flatnonzero(measured))

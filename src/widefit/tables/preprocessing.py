@@ -20,6 +20,10 @@ def mixes_features(steps: tuple[str, ...]) -> bool:
     return not set(steps) <= {"log", "log1p"}
 
 
+def keeps_zeros(steps: tuple[str, ...]) -> bool:
+    return set(steps) <= {"log1p"}
+
+
 def numbers_in(names: Array) -> Array:
     """The number in each name of the commonest form, such as 1100 or X1100.5nm; NaN unless most names have it."""
     numbers = np.full(len(names), np.nan)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
-from typing import Protocol, Self, cast
+from typing import NamedTuple, Protocol, Self, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -22,6 +22,23 @@ class Fittable(Protocol):
     def fit_on(self, workspace: Workspace) -> Self: ...
 
 
+class Covariates(NamedTuple):
+    """The columns that stand for the covariates, and the model of the target on them alone."""
+
+    columns: Array  # centred
+    coef: Array  # columns x outputs
+    intercept: Array
+    held_out: Array  # each row's eta from such a model without it
+    need_prior: bool  # whether the rows say too little of them to leave them unpenalised
+
+    @property
+    def eta(self) -> Array:
+        return self.columns @ self.coef + self.intercept
+
+    def on_rows(self, rows: Array) -> Covariates:
+        return self._replace(columns=self.columns[rows], held_out=self.held_out[rows])
+
+
 @dataclass(frozen=True, eq=False)
 class Workspace:
     """Checked data that nobody may change: the features, and a target for them.
@@ -35,7 +52,8 @@ class Workspace:
     family: Family
     weights: Array
     groups: Array | None = None  # codes
-    offset: Array | None = None  # rows x outputs of a part of eta that is known, for a model that `takes_offset`
+    offset: Array | None = None  # rows x outputs of a known part of eta, which a model leaves out of what it predicts
+    covariates: Covariates | None = None  # see models/adjusting.py
     _known: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -67,7 +85,26 @@ class Workspace:
         """A copy of some rows, which shares nothing."""
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         offset = None if self.offset is None else self.offset[rows]
-        return Workspace(self.matrix.subset(rows), self.y[rows], self.family, self.weights[rows], groups, offset)
+        target = self.y[rows], self.family, self.weights[rows], groups, offset
+        return Workspace(self.matrix.subset(rows), *target, self.covariates and self.covariates.on_rows(rows))
+
+    @property
+    def width(self) -> int:
+        """Of the `inputs`."""
+        return self.matrix.shape[1] + (len(self.covariates.coef) if self.covariates else 0)
+
+    @property
+    def inputs(self) -> Matrix:
+        """What a record takes: the features, and then any columns of the covariates."""
+        covariates = self.covariates
+        return self.cached("inputs", lambda: self.matrix.beside(covariates.columns)) if covariates else self.matrix
+
+    def residual_scores(self) -> Array:
+        """The target as centred numbers for least squares, rows x outputs: what any offset leaves unexplained."""
+        if self.offset is None:
+            return self.family.regression_scores(self.y, self.weights)
+        scores = self.family.scores(self.y, self.weights, self.offset)
+        return scores - np.average(scores, axis=0, weights=self.weights)
 
     def weighted_rows(self) -> Workspace:
         """Without the rows of no weight."""

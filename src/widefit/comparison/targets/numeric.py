@@ -17,9 +17,6 @@ from widefit.models.records import saved
 
 # The spread of the log of an absolute error changes by about this much for a standard deviation of the prediction.
 _PRIOR_TREND = 0.5
-# Few rows lie at either end, so the model and the trend are least sure there. This many standard deviations out,
-# the variance is doubled.
-_FAR_PREDICTION = 3.0
 
 
 def _effective_rows(held_out: HeldOut, residuals: Array) -> float:
@@ -34,7 +31,7 @@ def _effective_rows(held_out: HeldOut, residuals: Array) -> float:
 
 @saved("intervals")
 class Intervals(NamedTuple):
-    """Errors are taken to scale with exp(trend z) sqrt(1 + (z / 3)²), for a standardised prediction z within `span`."""
+    """Errors scale with exp(trend z) sqrt(1 + (z / far)²), for a standardised prediction z within `span`."""
 
     errors: Array  # absolute held-out residuals over their scales
     rows: int
@@ -44,10 +41,12 @@ class Intervals(NamedTuple):
     trend: float
     span: tuple[float, float]
     floor: float
+    # Few rows lie at either end, so the model and the trend are least sure there. At this z the variance is doubled.
+    far: float = 3.0
 
     def scale(self, prediction: Array) -> Array:
         z = (np.clip(prediction, *self.span) - self.centre) / self.spread
-        return np.exp(self.trend * z) * np.hypot(1, z / _FAR_PREDICTION)
+        return np.exp(self.trend * z) * np.hypot(1, z / self.far)
 
     def _quantile(self, level: float) -> float:
         """The conformal quantile: of n independent errors, the one of rank (n + 1) x level."""

@@ -16,10 +16,9 @@ from widefit.models.auto.members import DEFAULTS, build_members, fit_member, hel
 from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
 from widefit.models.calibration import Calibrated
-from widefit.models.fitting import record_of
-from widefit.models.records import Record
+from widefit.models.records import CELLS_PREDICTED, Record
 from widefit.tuning.stacking import HeldOut, Prior, clear_bias, stack
-from widefit.tuning.workspace import Workspace
+from widefit.tuning.workspace import Covariates, Workspace
 
 _FEWEST_UNITS = 2  # one to hold out, and one to fit
 _WORTH_NAMING = 0.1
@@ -62,6 +61,7 @@ _DOCSTRING = """
 
 class _Auto(Estimator):
     takes_compact = True
+    _cells_predicted = CELLS_PREDICTED
     _family_name: str
 
     def __init__(self, estimators: Any = None, *, cv: Any = 5, standardize: bool = True, random_state: Any = 0) -> None:
@@ -79,6 +79,9 @@ class _Auto(Estimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Fit the members and weigh them. Groups stay whole in every held-out prediction."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
+
+    def takes(self, covariates: Covariates) -> bool:
+        return True
 
     def _fit(self, workspace: Workspace) -> None:
         family, y, weights, groups = workspace.family, workspace.y, workspace.weights, workspace.groups
@@ -98,7 +101,7 @@ class _Auto(Estimator):
         self.cv_loss_ = pd.Series(
             [family.mean_loss(held.y, family.response(eta), held.weights) for eta in etas], list(members)
         )
-        records = {name: record_of(model, family) for name, model in fitted.items()}
+        records = {name: fit.record for name, fit in fitted.items()}
         if self.estimators is None and "additive" in members:  # It fits the typical target, and the blend the mean.
             eta = etas[list(members).index("additive")]
             bias = clear_bias(held.y - eta[:, 0], held.weights)
@@ -107,7 +110,7 @@ class _Auto(Estimator):
         portions = np.array([DEFAULTS[name].portion if self.estimators is None else 1.0 for name in members])
         self.weights_ = pd.Series(stack(held, etas, portions, _PRIOR), list(members))
         used = self.weights_[self.weights_ > 0]
-        self.estimators_ = {name: fitted[name] for name in used.index}
+        self.estimators_ = {name: fitted[name].model for name in used.index}
         self.model_ = blend_of(workspace, used.to_numpy(), tuple(records[name] for name in used.index))
         eta = np.full((len(y), family.outputs), np.nan)
         eta[known] = np.tensordot(self.weights_.to_numpy(), etas, 1)

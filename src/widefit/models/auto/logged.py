@@ -9,7 +9,7 @@ from widefit.matrix import as_matrix
 from widefit.models.base import Estimator
 from widefit.models.kernels.views import Recipe, View, recipes
 from widefit.models.records import Record, saved
-from widefit.tuning.workspace import Workspace
+from widefit.tuning.workspace import Covariates, Workspace
 
 _LOGS = Recipe("logs", standardised=False)
 
@@ -22,10 +22,12 @@ class OnView(NamedTuple):
     part: Any
 
     def predict(self, X: Any) -> Array:
-        return self.part.predict(self.view.of(as_matrix(X)))
+        features, covariates = np.split(X, [len(self.view.scale)], axis=1)
+        return self.part.predict(np.hstack([self.view.of(as_matrix(features)), covariates]))
 
     def used(self, p: int) -> Array:
-        return self.view.reads(self.part.used(len(self.view.scale.reshape(p))))
+        features, covariates = np.split(self.part.used(p), [len(self.view.scale)])
+        return np.r_[self.view.reads(features), covariates]
 
 
 def is_skewed(workspace: Workspace) -> bool:
@@ -35,15 +37,18 @@ def is_skewed(workspace: Workspace) -> bool:
 class Logged(Estimator):
     """One of widefit's cross-validated estimators on log(x + c), where c is about the least amount detected."""
 
-    def __init__(self, estimator: Any) -> None:
+    def __init__(self, estimator: Estimator) -> None:
         self.estimator = estimator
+
+    def takes(self, covariates: Covariates) -> bool:
+        return self.estimator.takes(covariates)
 
     def _fit(self, workspace: Workspace) -> None:
         self.view_ = _LOGS.blank(workspace.weighted_rows().matrix)
         self.view_.scale[:] = 1
         logs = workspace.with_features("logs", lambda: as_matrix(self.view_.of(workspace.matrix), workspace.weights))
         self.estimator_ = logs.fit(self.estimator)
-        self.held_out_ = self.estimator_.held_out_
+        self.held_out_ = self.estimator_.held_out()
         self.feature_importances_ = self.estimator_.feature_importances_
 
     def record(self) -> Record:

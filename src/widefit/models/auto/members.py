@@ -1,22 +1,23 @@
 """The members of a blend: building them, fitting them, and getting their held-out predictions."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 from sklearn.utils.validation import has_fit_parameter
 
 from widefit._core.arrays import Array
 from widefit._core.checks import one_of
 from widefit._core.errors import ParameterError
-from widefit.models import fitting
+from widefit.models.adjusting import Fitted, fit_method, held_out_by_folds
 from widefit.models.auto.logged import Logged, is_skewed
 from widefit.models.base import Estimator
-from widefit.models.blend import blend_of, prediction_limits
-from widefit.models.records import predicted
+from widefit.models.blend import prediction_limits
 from widefit.models.trees.parameters import features_per_split
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 
@@ -36,7 +37,6 @@ DEFAULTS = {
     "additive": Default(1.0, "the sparse additive model"),
     "mean": Default(0.5, "the model without features"),
 }
-_DENSE_CELLS = 2**25  # A larger compact table is not made dense for a member that was not asked for.
 # Past these, a forest would take most of the blend's time and memory, and boosting stands in for it.
 _FOREST_ROWS = 10_000
 _FOREST_CELLS = 2**21  # rows x the features that one split tries
@@ -89,55 +89,29 @@ def suitable(defaults: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
     }
     if rows > _FOREST_ROWS and "boosting" in defaults:
         defaults = defaults | {"boosting": clone(defaults["boosting"]).set_params(cv=2)}  # A quarter of the cost of 5.
-    can_be_dense = not X.is_compact or X.shape[0] * features <= _DENSE_CELLS
-    return {
-        name: member
-        for name, member in defaults.items()
-        if wanted.get(name, True) and (can_be_dense or member.takes_compact)
-    }
+    return {name: member for name, member in defaults.items() if wanted.get(name, True) and member.suits(X)}
 
 
-def fit_member(member: Any, workspace: Workspace, seed: int) -> Any:
-    if isinstance(member, Estimator):
-        return workspace.fit(member)
-    model, rows = clone(member), np.flatnonzero(workspace.weights)
-    # The weights still count in the blend where a member cannot take them.
-    weights = workspace.weights[rows] if has_fit_parameter(model, "sample_weight") else None
-    groups = None if workspace.groups is None else workspace.groups[rows]
-    fitting.fit(model, workspace.matrix.subset(rows).dense(), workspace.y[rows], groups, seed, weights)
-    return model
+def fit_member(member: BaseEstimator, workspace: Workspace, seed: int) -> Fitted:
+    """The weights still count in the blend where a member cannot take them."""
+    return fit_method(member, _as_it_can_take(member, workspace), seed)
 
 
-def _refitted(members: dict[str, Any], workspace: Workspace, cv: Any, seed: int) -> dict[str, Array]:
-    """Each member's mean prediction from fits to the folds that leave a row out, or NaN if none does."""
-    family = workspace.family
-    blank = 0 * family.response(np.zeros((len(workspace.y), family.outputs)))
-    totals = {name: blank.copy() for name in members}
-    counts = blank.copy()
-    for train, test in workspace.splits(cv, seed):
-        fold = workspace.on_rows(train)
-        counts[test] += 1
-        for name, member in members.items():
-            record = fitting.record_of(fit_member(member, fold, seed), family)
-            totals[name][test] += predicted(blend_of(fold, np.ones(1), (record,)), workspace.matrix.subset(test))
-    return {name: total / np.where(counts > 0, counts, np.nan) for name, total in totals.items()}
+def _as_it_can_take(member: BaseEstimator, workspace: Workspace) -> Workspace:
+    if isinstance(member, Estimator) or has_fit_parameter(member, "sample_weight"):
+        return workspace
+    return replace(workspace, weights=1.0 * (workspace.weights > 0))
 
 
-def _own_held_out(model: Any, workspace: Workspace) -> Array | None:
-    """What a fitted member already knows. One that uses no feature has nothing to hold out."""
-    if not isinstance(model, Estimator):
-        return None
-    if not np.isnan(held_out := getattr(model, "held_out_", np.nan)).all():
-        return np.asarray(held_out)
-    record = model.record()
-    return None if record.used(workspace.matrix.shape[1]).any() else predicted(record, workspace.matrix)
-
-
-def held_out_etas(members: dict[str, Any], fitted: dict[str, Any], workspace: Workspace, cv: Any, seed: int) -> Array:
+def held_out_etas(
+    members: dict[str, BaseEstimator], fitted: dict[str, Fitted], workspace: Workspace, cv: Folds, seed: int
+) -> Array:
     """Members x rows x outputs. A member's own held-out predictions serve, unless the user has set the splits."""
-    own = {name: _own_held_out(model, workspace) for name, model in fitted.items() if isinstance(cv, Integral)}
-    found = {name: held_out for name, held_out in own.items() if held_out is not None}
-    if others := {name: member for name, member in members.items() if name not in found}:
-        found |= _refitted(others, workspace, cv, seed)
-    limits = prediction_limits(workspace)
-    return np.array([workspace.family.link(np.clip(found[name], *limits)) for name in members])
+    limits, etas = prediction_limits(workspace), []
+    splits = cv if isinstance(cv, Integral) else workspace.splits(cv, seed)
+    for name, member in members.items():
+        held_out = fitted[name].held_out if isinstance(cv, Integral) else None
+        if held_out is None:
+            held_out = held_out_by_folds(member, _as_it_can_take(member, workspace), splits, seed)
+        etas.append(workspace.family.link(np.clip(held_out, *limits)))
+    return np.array(etas)

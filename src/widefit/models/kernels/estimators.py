@@ -18,7 +18,7 @@ from widefit.models.kernels.process import KERNELS, Process
 from widefit.models.kernels.search import Candidate, Found, search
 from widefit.models.kernels.views import WORDS, Recipe, evenly, recipes
 from widefit.models.line import fit_line
-from widefit.models.records import Record, predicted
+from widefit.models.records import CELLS_PREDICTED, Record, predicted
 from widefit.tuning.stacking import HeldOut
 from widefit.tuning.workspace import Workspace
 
@@ -85,6 +85,7 @@ def _held_out_scores(workspace: Workspace, found: Found, process: Process) -> Ar
 
 class _GaussianProcess(Estimator):
     takes_compact = True
+    _cells_predicted = CELLS_PREDICTED
 
     def __init__(
         self,
@@ -108,7 +109,7 @@ class _GaussianProcess(Estimator):
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _candidates(self, workspace: Workspace) -> list[Candidate]:
-        kernels = KERNELS if self.kernel is None else _names("kernel", self.kernel, KERNELS)
+        kernels = list(KERNELS) if self.kernel is None else _names("kernel", self.kernel, tuple(KERNELS))
         if self.view is None:
             views = recipes(workspace.matrix, np.flatnonzero(workspace.weights), self.standardize)
         else:
@@ -137,9 +138,9 @@ class _GaussianProcess(Estimator):
         most_rows = whole_number("max_rows", most_rows, 20)
         candidates, seed = self._candidates(workspace), seed_from(self.random_state)
         found = search(
-            workspace, family.regression_scores(y, weights), candidates, most_rows, seed, resist=self._adapts(workspace)
+            workspace, workspace.residual_scores(), candidates, most_rows, seed, resist=self._adapts(workspace)
         )
-        process = found.process(workspace.matrix)
+        process = self._process = found.process(workspace.matrix)
         scores = _held_out_scores(workspace, found, process)
         known = ~np.isnan(scores[:, 0])
         held = HeldOut.of(family, y[known], weights[known], None if groups is None else groups[known])
@@ -156,7 +157,7 @@ class _GaussianProcess(Estimator):
     @property
     def feature_importances_(self) -> Array:
         check_is_fitted(self)
-        return shares(self.model_.parts[0].parts[0].sensitivities(self.n_features_in_))
+        return shares(self._process.sensitivities(self.n_features_in_))
 
     def record(self) -> Record:
         return self.model_

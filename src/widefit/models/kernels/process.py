@@ -10,9 +10,8 @@ from widefit.matrix import Matrix, Stored, as_matrix
 from widefit.models.kernels.views import View, evenly, quantiles, spans
 from widefit.models.records import saved
 
-# Each kernel but the linear one is of the Matérn family: its order, and its length in typical distances between rows.
-_MATERN = {"curved": (2.5, 4.0), "local": (2.5, 1.0), "rough": (0.5, 2.0)}
-KERNELS = ("linear", *_MATERN)
+type Matern = tuple[float, float]  # the order, and the length in typical distances between rows
+KERNELS: dict[str, Matern | None] = {"linear": None, "curved": (2.5, 4.0), "local": (2.5, 1.0), "rough": (0.5, 2.0)}
 _CACHED_CELLS = 2**15
 _SLOPE_ROWS = 32  # enough for a root mean square
 
@@ -27,10 +26,10 @@ def distances(gram: Array, left: Array, right: Array) -> Array:
     return found
 
 
-def covariance(kernel: str, gram: Array, distance: Array) -> Array:
-    if kernel == "linear":
+def covariance(matern: Matern | None, gram: Array, distance: Array) -> Array:
+    if matern is None:
         return gram
-    order, length = _MATERN[kernel]
+    order, length = matern
     values = np.empty(distance.shape)
     for span in spans(len(values), distance.shape[1], _CACHED_CELLS):
         scaled = distance[span] * (-np.sqrt(2 * order) / length)
@@ -40,37 +39,27 @@ def covariance(kernel: str, gram: Array, distance: Array) -> Array:
     return values
 
 
-def _decay(kernel: str, distance: Array) -> Array:
+def _decay(matern: Matern, distance: Array) -> Array:
     """Minus the kernel's derivative by distance, over the distance."""
-    order, length = _MATERN[kernel]
+    order, length = matern
     rate = np.sqrt(2 * order) / length
     if order < 1:
         return rate * np.exp(-rate * distance) / np.where(distance > 0, distance, np.inf)
     return rate**2 / 3 * (1 + rate * distance) * np.exp(-rate * distance)
 
 
-@saved("sparse_rows")
-class SparseRows(NamedTuple):
-    """A matrix in compressed sparse columns."""
-
-    values: Array
-    indices: Array
-    starts: Array
-    shape: Array
-
-
-@saved("process_mean")
+@saved("process_mean", 2)
 class Mean(NamedTuple):
     """z = kernel @ dual + intercept, rows x outputs. Unless `side` is 0, the mean is side * max(z, 0)² + shift."""
 
-    kernel: str
+    matern: Matern | None
     dual: Array
     intercept: Array
     side: Array
     shift: Array
 
     def warped(self, gram: Array, distance: Array) -> Array:
-        return covariance(self.kernel, gram, distance) @ self.dual + self.intercept
+        return covariance(self.matern, gram, distance) @ self.dual + self.intercept
 
     def unwarped(self, z: Array) -> Array:
         return self.side * np.maximum(z, 0) ** 2 + self.shift if self.side else z
@@ -78,10 +67,10 @@ class Mean(NamedTuple):
     def slope_mixing(self, gram: Array, distance: Array, rows: Array, output: int) -> Array:
         """The matrix that turns the viewed training rows into the slopes of the mean at some of them."""
         dual = self.dual[:, output]
-        if self.kernel == "linear":
+        if self.matern is None:
             mixing = np.broadcast_to(dual, gram.shape)
         else:
-            mixing = _decay(self.kernel, distance) * dual
+            mixing = _decay(self.matern, distance) * dual
             mixing[np.arange(len(rows)), rows] -= mixing.sum(axis=1)
         return mixing * (2 * self.side * np.maximum(self.warped(gram, distance), 0)) if self.side else mixing
 

@@ -10,7 +10,7 @@ from widefit._core.arrays import Array
 from widefit.families import Numeric
 from widefit.matrix import Matrix
 from widefit.models.kernels.posterior import Posterior, Regression, group_blocks
-from widefit.models.kernels.process import Mean, Process, Term, covariance, distances
+from widefit.models.kernels.process import KERNELS, Mean, Process, Term, covariance, distances
 from widefit.models.kernels.views import Recipe, View, evenly
 from widefit.tuning.stacking import HeldOut, Prior, as_independent_rows, clear_bias, resistance, stack
 from widefit.tuning.workspace import Workspace
@@ -128,7 +128,7 @@ class _Round:
         return self.geometries[recipe]
 
     def _mean(self, candidate: Candidate, posterior: Posterior) -> Mean:
-        mean = Mean(candidate.kernel, posterior.dual, posterior.intercept, np.array(0.0), np.array(0.0))
+        mean = Mean(KERNELS[candidate.kernel], posterior.dual, posterior.intercept, np.array(0.0), np.array(0.0))
         if not candidate.rooted:
             return mean
         # The square of a mean root falls short of the mean, by the variance of the root.
@@ -141,7 +141,9 @@ class _Round:
         found = []
         for (recipe, kernel), candidates in groupby(noises, lambda candidate: candidate[:2]):
             view, gram, distance = self._geometry(recipe)
-            regression = Regression(covariance(kernel, gram, distance), self.weights * (1 if trust is None else trust))
+            regression = Regression(
+                covariance(KERNELS[kernel], gram, distance), self.weights * (1 if trust is None else trust)
+            )
             for candidate in candidates:
                 targets = np.sqrt(self.side * (self.targets - self.zero)) if candidate.rooted else self.targets
                 posterior = regression.fit(targets, self.blocks, noises[candidate])

@@ -16,7 +16,6 @@ from widefit.models.records import saved
 BLOCK_CELLS = 2**21  # Blocks of 16 MB keep products efficient and temporary arrays small.
 _WHOLE_CELLS = 2**24  # A transform that reads whole rows makes the table dense, so it is tried only up to this size.
 _KNOTS = 24  # Ranks are counted among this many quantiles, which rounds away 0.2% of their variance.
-_SMOOTHING = {"slope": 2.0, "curvature": 4.0}  # In features: about Savitzky-Golay windows of 11 and 21.
 _INSPECTED = 256  # rows, and runs of columns, from which a table's kind is judged
 
 WORDS = {
@@ -62,19 +61,18 @@ def quantiles(X: Matrix) -> Array:
     return np.hstack([sorted_columns(X, span)[:, places].T for span in spans(X.shape[1], X.shape[0])])
 
 
-def _spectrum(transform: str, block: Array) -> Array:
+def _spectrum(transform: str, block: Array, smoothing: float) -> Array:
     if transform.startswith("snv"):
         block = standardised(block)
-    derivative = transform.removeprefix("snv_")
-    if derivative not in _SMOOTHING:
+    if not (order := {"slope": 1, "curvature": 2}.get(transform.removeprefix("snv_"))):
         return block
     # Differences come before smoothing, so that a baseline vanishes at the ends of the spectrum too.
-    for _ in range(1 if derivative == "slope" else 2):
+    for _ in range(order):
         block = np.gradient(block, axis=1)
-    return gaussian_filter1d(block, _SMOOTHING[derivative], axis=1)
+    return gaussian_filter1d(block, order * smoothing, axis=1)
 
 
-def _transformed(transform: str, block: Array, knots: Array) -> Array:
+def _transformed(transform: str, block: Array, knots: Array, smoothing: float) -> Array:
     if transform == "values":
         return block
     if transform == "ranks":
@@ -86,7 +84,7 @@ def _transformed(transform: str, block: Array, knots: Array) -> Array:
     if transform in ("logs", "log_ratios"):
         logs = np.log(np.maximum(block, 0) + knots)
         return logs if transform == "logs" else logs - logs.mean(axis=1, keepdims=True)
-    return _spectrum(transform, block)
+    return _spectrum(transform, block, smoothing)
 
 
 @saved("view")
@@ -100,13 +98,14 @@ class View(NamedTuple):
     knots: Array
     centre: Array
     scale: Array
+    smoothing: float = 2.0  # in features, for each derivative: about Savitzky-Golay windows of 11 and 21
 
     def runs(self, rows: int) -> list[slice]:
         """The runs of columns that can be viewed one at a time."""
         return spans(len(self.centre), rows) if self.transform in _BY_COLUMN else [slice(None)]
 
     def transformed(self, X: Matrix, span: slice) -> Array:
-        return _transformed(self.transform, np.ascontiguousarray(X.dense(span)), self.knots[:, span])
+        return _transformed(self.transform, np.ascontiguousarray(X.dense(span)), self.knots[:, span], self.smoothing)
 
     def of(self, X: Matrix, span: slice = slice(None)) -> Array:
         block = self.transformed(X, span) - self.centre[span]

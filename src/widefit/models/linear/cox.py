@@ -24,7 +24,7 @@ class _Cox(SurvivalModel, GeneralisedNet):
     def _fit(self, workspace: Workspace) -> None:
         super()._fit(workspace)
         estimate = Baseline.efron if self._is_efron else Baseline.breslow
-        self.baseline_ = estimate(workspace.y, self._eta(workspace.matrix)[:, 0], workspace.weights)
+        self.baseline_ = estimate(workspace.y, self._eta(workspace.inputs)[:, 0], workspace.weights)
 
 
 class CoxNet(_Cox, FamilyNet):

@@ -18,7 +18,7 @@ from widefit.models.base import Estimator, Regressor, TuningCurve
 from widefit.models.linear.design import Coefficients, Design, Fold, checked_factors
 from widefit.models.records import Record, saved
 from widefit.tuning.curves import Curve
-from widefit.tuning.workspace import Workspace
+from widefit.tuning.workspace import Covariates, Workspace
 
 _REFINED_POINTS = 11
 _MOST_CELLS_KEPT = 2**23  # of a dense path: 67 MB
@@ -43,9 +43,9 @@ class Linear(NamedTuple):
 
 
 def design_of(workspace: Workspace, penalty_factor: Any = None, standardize: bool = True) -> Design:
-    """The one that all linear models with these settings share."""
-    matrix = workspace.matrix
-    factors = checked_factors(penalty_factor, matrix.shape[1])
+    """The one that all linear models with these settings share. Any covariates are its last columns, and free."""
+    matrix, factors = workspace.inputs, checked_factors(penalty_factor, workspace.matrix.shape[1])
+    factors = np.pad(factors, (0, matrix.shape[1] - len(factors)))
     y = workspace.y if workspace.family.is_least_squares else None
     key = "design", None if penalty_factor is None else factors.tobytes(), bool(standardize)
     return workspace.cached(key, lambda: Design(matrix, y, workspace.weights, factors, standardize))
@@ -54,20 +54,24 @@ def design_of(workspace: Workspace, penalty_factor: Any = None, standardize: boo
 class LinearModel(Estimator):
     _family: Family = Numeric()
 
+    def takes(self, covariates: Covariates) -> bool:
+        return not covariates.need_prior
+
     def _design(self, workspace: Workspace) -> Design:
         return design_of(workspace, self.penalty_factor, self.standardize)
 
     def _eta(self, matrix: Matrix) -> Array:
         """Rows x outputs, from the features in use and without making any other dense."""
-        coef = np.atleast_2d(self.coef_)
+        coef = np.atleast_2d(self._coef)[:, : matrix.shape[1]]
         features = np.flatnonzero(coef.any(axis=0))
         at_origin = self.intercept_ + coef @ matrix.origin
         return matrix.combine(coef[:, features], features).T + at_origin
 
     def _prediction(self, X: ArrayLike) -> Array:
         values = self._new_data(X)
-        matrix = as_matrix(values)
-        return self._family.response(self._eta(matrix)) if matrix.is_compact else self.record().predict(values)
+        if (matrix := as_matrix(values)).is_compact:
+            return self._family.response(self._eta(matrix))
+        return self.record().predict(self._at_mean_covariates(values))
 
     def _as_coef(self, table: Array) -> Array:
         """From ... x outputs x features to the shape of `coef_`."""
@@ -75,14 +79,15 @@ class LinearModel(Estimator):
 
     def _keep(self, fold: Fold, fit: Coefficients) -> None:
         coef = fit.dense()[0]
-        self.coef_ = self._as_coef(coef)
+        self._coef = self._as_coef(coef)  # with those of any covariates
+        self.coef_ = self._coef[..., : self.n_features_in_]
         self.intercept_: Any = fit.intercept[0] if self.coef_.ndim == 2 else float(fit.intercept[0, 0])
-        self.feature_importances_ = shares(fold.standardised(coef).sum(axis=0))
+        self.feature_importances_ = shares(fold.standardised(coef).sum(axis=0)[: self.n_features_in_])
 
 
 class LinearRegressor(LinearModel, Regressor):
     def record(self) -> Record:
-        return Linear(self.coef_, np.array(self.intercept_))
+        return Linear(self._coef, np.array(self.intercept_))
 
 
 class TunedAlpha(LinearModel):
@@ -112,7 +117,7 @@ class TunedAlpha(LinearModel):
     def coef_path_(self) -> Array:
         """The coefficients at each of `alphas_`, which are spread over all the features only when asked for."""
         check_is_fitted(self, "alphas_")
-        path = self._as_coef(self._path().dense())
+        path = self._as_coef(self._path().dense())[..., : self.n_features_in_]
         path[np.flatnonzero(self.alphas_ == self.alpha_)[0]] = self.coef_
         return path
 

@@ -144,7 +144,7 @@ class OLS(LinearRegressor):
         return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:
-        design, p = self._design(workspace), self.n_features_in_
+        design, p = self._design(workspace), workspace.width
         fold = design.whole()
         parts, usable = _Decomposition(fold), fold.usable
         beta = np.zeros((1, p))
@@ -162,7 +162,9 @@ class OLS(LinearRegressor):
         self._kept = None
         if np.count_nonzero(design.weights) > self.rank_ + 1:
             factors = np.where(np.isinf(design.factors), np.inf, 1.0)
-            self._kept = fold if np.all(design.factors == 1) else design_of(workspace, factors).whole()
+            self._kept = (
+                fold if np.all(design.factors == 1) else design_of(workspace, factors[: self.n_features_in_]).whole()
+            )
 
     def _inference(self, level: float) -> tuple[_Inference, float]:
         """With the half-width of an interval, in standard errors."""
@@ -188,7 +190,7 @@ class OLS(LinearRegressor):
         kind = (
             None if not robust else "HC3" if robust is True else one_of("robust", robust, ("HC0", "HC1", "HC2", "HC3"))
         )
-        estimate, se = np.r_[self.intercept_, self.coef_], inference.standard_errors(kind)
+        estimate, se = np.r_[self.intercept_, self.coef_], inference.standard_errors(kind)[: len(self.coef_) + 1]
         weights, df, rank = inference.fold.weights[inference.fold.weights > 0], inference.df, inference.rank
         n, rss = len(weights), inference.variance * df * weights.sum()
         with np.errstate(divide="ignore", invalid="ignore"):
@@ -219,5 +221,9 @@ class OLS(LinearRegressor):
         """
         inference, half_width = self._inference(level)
         new = one_of("kind", kind, ("prediction", "confidence")) == "prediction"
-        spread = 1 + (inference.directions(self._new_data(X)) ** 2).sum(axis=1) + new * inference.fold.weights.sum()
+        spread = (
+            1
+            + (inference.directions(self._at_mean_covariates(self._new_data(X))) ** 2).sum(axis=1)
+            + new * inference.fold.weights.sum()
+        )
         return self.predict(X)[:, None] + np.outer(half_width * np.sqrt(inference.variance * spread), [-1, 1])

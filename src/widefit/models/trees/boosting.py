@@ -70,13 +70,13 @@ class _HeldOut:
         self.best = self.last_progress = 0
 
     def add(self, eta: Array) -> None:
-        prediction = self._family.response(np.einsum("fi,fik->ik", self._mix, eta)[self.rows])
-        losses = self._family.losses(self._y, prediction, self._weights)
+        mixed = np.einsum("fi,fik->ik", self._mix, eta)
+        losses = self._family.losses(self._y, self._family.response(mixed[self.rows]), self._weights)
         loss, now = self._share @ losses, len(self.mean)
         self.mean.append(loss)
         self.se.append(float(linalg.norm(self._share * (losses - loss), check_finite=False)))
         if now == 0 or loss < self.mean[self.best]:
-            self.best, self.prediction = now, prediction
+            self.best, self.eta = now, mixed
         if loss < self.mean[self.last_progress] - _PROGRESS * abs(loss):
             self.last_progress = now
 
@@ -128,18 +128,18 @@ class _Boosting(Estimator):
         training = np.array([training_weights(workspace.weights, train) for train, _ in splits])
         # One start for all folds: a fold that lacks a rare class would start it at a probability of zero.
         intercept = family.null(workspace.y, workspace.weights)
+        start = np.tile(intercept, (n, 1)) if workspace.offset is None else workspace.offset
         held_out = _HeldOut(workspace, splits)
-        held_out.add(np.broadcast_to(intercept, (len(splits), n, family.outputs)))
+        held_out.add(np.broadcast_to(start, (len(splits), n, family.outputs)))
         rounds: list[Round] = []
-        for latest in islice(boost(workspace, training, intercept, limits, pace, seed), most_rounds):
+        for latest in islice(boost(workspace, training, start, limits, pace, seed), most_rounds):
             rounds.append(latest)
             held_out.add(latest.eta)
             if len(rounds) - held_out.last_progress >= _PATIENCE / rate:
                 break
         self.n_estimators_ = held_out.best
         self.cv_mean_, self.cv_se_ = np.array(held_out.mean), np.array(held_out.se)
-        self.held_out_ = np.full((n, *held_out.prediction.shape[1:]), np.nan)
-        self.held_out_[held_out.rows] = held_out.prediction
+        self.held_out_ = family.response(np.where(held_out.rows[:, None], held_out.eta - start + intercept, np.nan))
         kept = rounds[: held_out.best]
         self._record = Boosted(family, intercept, _joined([each.trees for each in kept], family.outputs))
         decrease = np.zeros(p)

@@ -15,7 +15,6 @@ from widefit.models.trees.docstrings import CLASSES, FOREST_ATTRIBUTES, FOREST_P
 from widefit.models.trees.nodes import Trees
 from widefit.tuning.workspace import Workspace
 
-_PRIOR_VOTES = 0.02  # The share given to the class frequencies, so that a unanimous vote has finite log-odds.
 _SLOPE_SPREAD = 2.0  # A wide prior, since votes on wide data are often far too timid.
 
 
@@ -32,9 +31,10 @@ class CalibratedVotes(NamedTuple):
     frequencies: Array
     slope: float
     offsets: Array
+    prior_votes: float = 0.02  # The share given to the class frequencies, so that a unanimous vote has finite log-odds.
 
     def log_odds(self, votes: Array) -> Array:
-        return self.family.link((1 - _PRIOR_VOTES) * votes + _PRIOR_VOTES * self.frequencies)
+        return self.family.link((1 - self.prior_votes) * votes + self.prior_votes * self.frequencies)
 
     def probabilities(self, votes: Array) -> Array:
         return self.family.response(self.slope * self.log_odds(votes) + self.offsets)

@@ -43,12 +43,12 @@ def _subsamples(training: Array, groups: Array | None, share: float, rng: np.ran
 def boost(
     workspace: Workspace, training: Array, start: Array, limits: Limits, pace: Pace, seed: int
 ) -> Iterator[Round]:
-    """Rounds without end. `training` is folds x rows of weights, and `start` is eta before the first."""
+    """Rounds without end. `training` is folds x rows of weights, and `start` the rows' eta before the first."""
     family, y, X = workspace.family, workspace.y, workspace.matrix.cells
     (folds, n), outputs = training.shape, family.outputs
     grower = Grower(ranks_on(workspace.matrix, limits.max_features), limits, 1)
     rng = np.random.default_rng(seed)
-    eta = np.tile(start, (folds, n, 1))
+    eta = np.tile(start, (folds, 1, 1))
     gradient, curvature = family.quadratic(y, eta[0], workspace.weights)
     scale = Response(gradient.reshape(1, -1) / workspace.weights.mean()).scale()
     damping = _PRIOR_ROWS * (curvature.sum() / (outputs * workspace.weights.sum()) or 1.0)

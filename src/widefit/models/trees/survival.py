@@ -99,7 +99,7 @@ class SurvivalForest(SurvivalModel, Forest):
 
     def _fit(self, workspace: Workspace) -> None:
         y, weights, family = workspace.y, workspace.weights, workspace.family
-        scores = family.scores(y, weights)[:, 0]
+        scores = family.scores(y, weights, workspace.offset)[:, 0]
         out_of_bag = self._grow(workspace, Response(np.stack([scores, y[:, 1] - scores])))
         prior_events = _PRIOR_EVENTS * (np.average(y[:, 1], weights=weights) or 1.0)
         raw = HazardForest(self.trees_, prior_events)

@@ -88,7 +88,7 @@ def _read_variants(file: Any, source: str) -> tuple[Array, list[_Allele], int]:
     for variant in file:
         counts, alleles = _record(variant, size, source)
         if counts.dtype != np.int8:
-            stored = stored if dosages else bytearray(as_floats(np.frombuffer(stored, np.int8)).data)
+            stored = stored if dosages else bytearray(as_floats(np.frombuffer(stored, np.int8).reshape(-1, size)).data)
             dosages += len(alleles)
         stored += (as_floats(counts) if dosages else counts).tobytes()
         described += alleles

@@ -48,7 +48,7 @@ class _NumericNet(Net, LinearRegressor):
 
     def _keep_solution(self, problem: Problem, fold: Fold, alpha: float, solution: Solutions, relax: float) -> None:
         super()._keep_solution(problem, fold, alpha, solution, relax)
-        whole, shrunk = problem.whole, problem.coefficients(fold, solution, 0.0).dense()[0, 0] if relax else self.coef_
+        whole, shrunk = problem.whole, problem.coefficients(fold, solution, 0.0).dense()[0, 0] if relax else self._coef
         features = np.flatnonzero((shrunk != 0) & (whole.columns.inverse > 0))
         beta = shrunk[features] / whole.slopes(np.ones(1), features)
         self.dual_gap_ = duality_gap(whole, features, beta, alpha, problem.mix) if alpha > 0 else 0.0

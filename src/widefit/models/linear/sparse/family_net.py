@@ -40,7 +40,7 @@ class GeneralisedNet(Net):
         return likelihood_problem(whole, Mix(ratio, 1 - ratio), workspace.family, workspace.y, likelihood)
 
     def record(self) -> Record:
-        return GeneralisedLinear(self._family, np.atleast_2d(self.coef_), np.atleast_1d(self.intercept_))
+        return GeneralisedLinear(self._family, np.atleast_2d(self._coef), np.atleast_1d(self.intercept_))
 
 
 class FamilyNet(GeneralisedNet):

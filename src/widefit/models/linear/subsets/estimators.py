@@ -134,9 +134,9 @@ class _SubsetRegressor(LinearRegressor):
             if self.size_ < 0.8 * most:  # Nearer the limit, a larger size might be better still.
                 break
         names = getattr(self, "feature_names_in_", np.arange(p))
-        features = [names[np.union1d(fit.members, design.free)].tolist() for fit in fits]
+        features = [names[np.union1d(fit.members, design.free[design.free < p])].tolist() for fit in fits]
         self.path_ = pd.DataFrame({"size": np.arange(len(fits)), "rss": path.pop("rss"), "features": features, **path})
-        beta = np.zeros((1, p))
+        beta = np.zeros((1, len(design.factors)))
         beta[0, fits[self.size_].members] = fits[self.size_].beta
         self._keep(fold, fold.coefficients(beta))
         self.support_ = np.isin(np.arange(p), fits[self.size_].members) | (self.coef_ != 0)

@@ -129,6 +129,7 @@ def compare(
     set: Any = None,
     final: str | None = None,
     panel: int | str | None = None,
+    assay: str | None = None,
     preprocess: Sequence[str] = (),
     standardize: bool = True,
     folds: Any = None,
@@ -194,8 +195,11 @@ def compare(
         The method to keep as `model`. By default the one with the lowest cross-validated loss.
     panel : int or "auto", optional
         Keep a model of this many features, or the smallest that is as good as the best method.
+    assay : {"genotypes", "counts", "proportions", "spectra", "other"}, optional
+        What the features measure. By default it is judged from them. Counts have their depth removed.
     preprocess : list of str
-        Steps applied to each sample, in order: "snv", "savgol" or "savgol:WINDOW:ORDER:DERIVATIVE", "log", "log1p".
+        Steps applied to each sample, in order: "snv", "msc", "savgol" or "savgol:WINDOW:ORDER:DERIVATIVE", "log",
+        "log1p", "cpm", "clr".
     standardize : bool, default True
         Whether linear methods scale each feature to unit variance.
     folds, cv : int, splitter or list of (train, test), optional
@@ -226,6 +230,7 @@ def compare(
     settings = _settings(
         exposure, methods=methods, set=set, final=final, panel=panel, preprocess=preprocess, standardize=standardize,
         folds=folds, cv=cv, repeats=repeats, seed=seed, fdr=fdr, discoveries=discoveries, times=times, layer=layer,
+        assay=assay,
     )  # fmt: skip
     data, held_out = datasets_from_python(
         X, y, test=test, family=family, positive=positive, categories=listed(categories), missing=listed(missing),
@@ -373,6 +378,7 @@ def discover(
     event: Any = None,
     exposure: Any = None,
     sample_weight: Any = None,
+    assay: str | None = None,
     preprocess: Sequence[str] = (),
     seed: int = 0,
 ) -> pd.DataFrame:
@@ -380,7 +386,7 @@ def discover(
 
     Parameters
     ----------
-    X, y, covariates, groups, family, fdr, positive, event, exposure, sample_weight, preprocess, seed
+    X, y, covariates, groups, family, fdr, positive, event, exposure, sample_weight, assay, preprocess, seed
         As for `compare`.
 
     Returns
@@ -389,7 +395,7 @@ def discover(
         What `compare` has as `discoveries`. One row a set: `lead`, `features`, `size`, `probability`, `shape`, and the
         lead's `effect` with its 95% interval from `low` to `high`.
     """
-    settings = _settings(exposure, preprocess=preprocess, seed=seed, fdr=checked_fdr(fdr))
+    settings = _settings(exposure, assay=assay, preprocess=preprocess, seed=seed, fdr=checked_fdr(fdr))
     data, _ = datasets_from_python(
         X, y, family=family, positive=positive, covariates=covariates, groups=groups, event=event, exposure=exposure,
         sample_weight=sample_weight,

@@ -66,8 +66,11 @@ def compare(
     groups: Annotated[str | None, column_option("Rows with the same value stay together in every split.")] = None,
     fold_column: Annotated[str | None, column_option("Your own folds.")] = None,
     test: Annotated[Path | None, Option(metavar="FILE", help="An external test set, laid out like DATA.")] = None,
+    assay: Annotated[
+        str | None, Option(metavar="KIND", help="genotypes, counts, proportions, spectra or other; by default judged.")
+    ] = None,
     preprocess: Annotated[
-        list[str] | None, names_option("In order: snv, savgol[:WINDOW:ORDER:DERIVATIVE], log, log1p.")
+        list[str] | None, names_option("In order: snv, msc, savgol[:WINDOW:ORDER:DERIVATIVE], log, log1p, cpm, clr.")
     ] = None,
     standardize: Annotated[bool, Option(help="Scale each feature to unit variance in linear methods.")] = True,
     methods: Annotated[

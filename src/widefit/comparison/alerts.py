@@ -14,7 +14,7 @@ from widefit.discovery.targets import class_names
 from widefit.matrix import Matrix
 from widefit.matrix.scaling import unit_columns
 from widefit.tables import Dataset
-from widefit.tables.preprocessing import wavelengths
+from widefit.tables.wavelengths import wavelengths
 
 _TIME = re.compile(r"time|surv|follow|days|weeks|months|years|(?<![a-z])(?:os|[dpr]fs|dss)(?![a-z])", re.IGNORECASE)
 _STATUS = re.compile(r"status|event|censor|dead|death|died|alive|relapse", re.IGNORECASE)

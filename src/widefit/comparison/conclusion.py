@@ -84,6 +84,8 @@ def _used_settings(settings: Settings, work: Work, data: Dataset, external: bool
         "shuffled": data.folds is None
         and not hasattr(settings.folds, "__len__")
         and not hasattr(settings.folds, "split"),
+        "assay": work.problem.assay,
+        "preprocess": work.problem.steps,
         "external": external,
         "tests_skill": True,  # Outcomes of release 0.2 lack it.
         "rows": len(data.y),

@@ -9,22 +9,15 @@ from widefit._core.arrays import Array
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import train_on
 from widefit.matrix import Matrix
-from widefit.matrix.scaling import unit_columns
 from widefit.models import registry
 from widefit.models.adjusting import fit_method
 from widefit.models.records import saved
 from widefit.tables.encoding import Encoder
-from widefit.tables.preprocessing import numbers_in, wavelengths
+from widefit.tables.wavelengths import numbers_in, wavelengths
 
 _SPECTRA_SHOWN = 30
 _SPECTRA_AVERAGED = 3  # in each line, so that the store holds no sample's spectrum
-_ROWS_SURVEYED = 200
-_PAIRS_SURVEYED = 2000
 _MOST_ROWS_FOR_VIP = 2000  # PLS has long settled by then.
-# The median correlation between neighbours. Probes named 1000_at, 1001_at, ... stay under the first, and genotypes in
-# linkage that are named snp1, snp2, ... under the second.
-_SMOOTH = 0.6
-_VERY_SMOOTH = 0.95
 
 
 @saved("spectra")
@@ -79,19 +72,15 @@ def _vip(problem: Problem, standardize: bool) -> tuple[Array | None, int]:
 
 
 def _spectra(problem: Problem, encoder: Encoder, X: Matrix, standardize: bool) -> Spectra | None:
-    """Features are a spectrum if their names make an axis, along which their values change gradually."""
+    if problem.assay != "spectra":
+        return None
     numbers = numbers_in(problem.feature_names)[encoder.source]
+    numbers = numbers if np.isfinite(numbers).any() else encoder.source + 1.0
     columns = np.flatnonzero(~np.isnan(numbers) & (encoder.code < 0))
     if len(columns) < 2:
         return None
     columns = columns[np.argsort(numbers[columns], kind="stable")]
-    names = problem.feature_names[encoder.source[columns]]
-    measured = not np.isnan(wavelengths(names)).all()
-    some, step = X.subset(slice(None, None, -(-X.shape[0] // _ROWS_SURVEYED))), -(-len(columns) // _PAIRS_SURVEYED)
-    left, right = (unit_columns(some.dense(part[::step])) for part in (columns[:-1], columns[1:]))
-    smoothness = np.median(np.einsum("ij,ij->j", left, right))
-    if smoothness < (_SMOOTH if measured else _VERY_SMOOTH):
-        return None
+    measured = not np.isnan(wavelengths(problem.feature_names[encoder.source[columns]])).all()
     by_target = np.argsort(problem.y.reshape(len(problem.y), -1)[:, 0], kind="stable")
     runs = np.array_split(by_target, min(_SPECTRA_SHOWN, len(by_target) // _SPECTRA_AVERAGED))
     rows = np.array([run[len(run) // 2] for run in runs])

@@ -6,7 +6,7 @@ from functools import partial
 from widefit._runtime.memory import free_memory, require_memory
 from widefit.comparison.contenders import Contender
 from widefit.comparison.problem import Problem
-from widefit.tables.preprocessing import keeps_zeros
+from widefit.tables.preprocessing import step_of
 
 # Rounded up from the peaks that benchmarks/memory.py shows.
 _FIXED = 2.5e8  # blocks of rows, the search for discoveries, compiling and figures
@@ -24,7 +24,7 @@ def _for_covariates(problem: Problem) -> float:
 def _in_a_worker(problem: Problem, contenders: Sequence[Contender]) -> float:
     """A copy of the training rows, and what each method adds to it."""
     (n, p), as_dense = problem.values.shape, 8.0 * problem.values.shape[0] * problem.values.shape[1]
-    stays = not problem.steps or (problem.values.is_sparse and keeps_zeros(problem.steps))
+    stays = not problem.steps or (problem.values.is_sparse and all(step_of(step).keeps_zeros for step in problem.steps))
     table = problem.values.nbytes if stays else as_dense
     needs = [
         contender.footprint.bytes(n, p, table if getattr(contender.estimator, "takes_compact", False) else as_dense)

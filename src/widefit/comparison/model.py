@@ -20,7 +20,7 @@ from widefit.comparison.targets.survival import checked_times
 from widefit.matrix import as_matrix
 from widefit.models.records import Record, parts_of, saved
 from widefit.tables import NewValues, Samples, Schema, samples_from_python, values_like
-from widefit.tables.preprocessing import mixes_features
+from widefit.tables.preprocessing import step_of
 
 _MOSTLY_MISSING = 0.5
 _PROBES = 4
@@ -69,7 +69,7 @@ class Model:
     def _needed(self) -> Array:
         encoder, width = self.predictor.encoder, self.schema.width
         used = self.record.used(self.predictor.width)[: len(encoder.source)]
-        if used.any() and mixes_features(encoder.steps):
+        if used.any() and any(step_of(step).mixes_features for step in encoder.steps):
             used = used | (encoder.code < 0)
         return np.bincount(encoder.source, used, width)[:width] > 0
 

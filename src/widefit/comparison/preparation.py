@@ -1,6 +1,5 @@
 """What is settled before any fit: that the data can be used, which rows stay together, and what looks wrong."""
 
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,12 +10,14 @@ from widefit._core.checks import group_codes, whole_number
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
 from widefit.comparison.alerts import censoring_alerts, column_alerts, lone_class_alerts, overlap_alerts
+from widefit.comparison.normalising import normalised
 from widefit.comparison.problem import Problem
 from widefit.comparison.replicates import near_duplicates
 from widefit.comparison.settings import Settings
 from widefit.comparison.training import usable_rows
 from widefit.matrix import as_matrix
 from widefit.tables import FEWEST_ROWS, Dataset
+from widefit.tables.assay import judge_assay
 
 _COLUMNS_COMPARED = 4000  # Two rows that agree in this many agree in the rest.
 _CELLS_COMPARED = 2**23
@@ -105,18 +106,22 @@ def _check_covariates(problem: Problem, ids: Array) -> list[str]:
 
 def prepare(data: Dataset, test: Dataset | None, settings: Settings, inspect_columns: bool = True) -> Prepared:
     problem = Problem.of(data, None, settings.preprocess, whole_number("--seed", settings.seed, 0))
-    notes = _check_covariates(problem, data.ids)
+    assay = judge_assay(data.values, data.schema, settings.assay)
+    problem = problem._replace(assay=assay.name)
+    notes = [str(assay) + " --assay picks another." * (settings.assay is None), *_check_covariates(problem, data.ids)]
     if not np.array_equal(problem.order, np.arange(len(problem.order))):
         notes.append("The wavelengths were out of order, and have been sorted.")
     encoder, raw = problem._replace(steps=()).encode()
-    stepping = replace(encoder, steps=problem.steps)
-    for rows in [data, *([] if test is None else [test])] if problem.steps else ():
-        for _, block in rows.values.row_blocks():  # A value that a step cannot take is refused now, not after the fits.
-            stepping.transform(block, data.schema)
     numeric, most = encoder.code < 0, min(_COLUMNS_COMPARED, max(200, _CELLS_COMPARED // len(data.y)))
+    measured = raw if numeric.all() else raw.subset(features=np.flatnonzero(numeric))
+    problem = normalised(problem, measured, notes)
+    if problem.steps:  # A value that a step cannot take is refused now, not after the fits.
+        stepping = problem.encode()[0]
+        for _, block in () if test is None else test.values.row_blocks():
+            stepping.transform(block, data.schema)
     alerts = column_alerts(raw, data, data.schema.names[encoder.source], numeric) if inspect_columns else []
     alerts += censoring_alerts(data)
-    measurements = (raw if numeric.all() else raw.subset(features=np.flatnonzero(numeric))).spaced(most)
+    measurements = measured.spaced(most)
     groups = _with_replicates_together(data, measurements, settings.folds, alerts, notes)
     alerts += lone_class_alerts(data, groups)
     if test is not None:

@@ -10,7 +10,7 @@ from widefit.families import Family
 from widefit.matrix import Matrix
 from widefit.tables import Dataset, Schema
 from widefit.tables.encoding import Encoder
-from widefit.tables.preprocessing import spectral_order
+from widefit.tables.wavelengths import spectral_order
 
 
 class Problem(NamedTuple):
@@ -25,6 +25,7 @@ class Problem(NamedTuple):
     order: Array  # in which the features are encoded
     seed: int
     exposure: Array | None = None
+    assay: str = "other"
 
     @classmethod
     def of(cls, data: Dataset, groups: Array | None, steps: tuple[str, ...], seed: int) -> Problem:

@@ -14,7 +14,7 @@ from widefit._runtime.fits import Fits
 from widefit._runtime.workers import Workers, open_workers
 from widefit.comparison.collecting import REPORTING, Collector, Work
 from widefit.comparison.conclusion import conclude
-from widefit.comparison.contenders import Contender, make_contenders
+from widefit.comparison.contenders import Contender, default_methods, make_contenders
 from widefit.comparison.finished import Finished
 from widefit.comparison.footprint import affordable_workers
 from widefit.comparison.outer_splits import outer_splits
@@ -88,6 +88,8 @@ def running_comparison(
     count = _worker_count(plain._replace(steps=settings.preprocess), contenders, settings, 1 if scheduler else jobs)
     with open_workers(count, scheduler, foreign, say) as workers, messenger.announcing_compilation():
         prepared = prepare(data, test, settings)
+        unsuited = [name for name, suits in default_methods(plain).items() if not suits and settings.methods is None]
+        prepared.notes.extend(f"Left out {name}, which would expand this compact table." for name in unsuited)
         for text in [*prepared.notes, *(f"Check this: {alert}" for alert in prepared.alerts)]:
             say(text)
         work = Work(prepared.problem, outer_splits(prepared.problem, data, settings), contenders, sizes, fdr)

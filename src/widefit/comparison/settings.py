@@ -11,6 +11,7 @@ class Settings:
     methods: Any = None  # names and estimators, as a list or by label
     parameters: dict[str, dict[str, Any]] = field(default_factory=dict)  # by the method's label
     final: str | None = None
+    assay: str | None = None
     preprocess: tuple[str, ...] = ()
     standardize: bool = True
     folds: Any = None  # a number, a splitter or a list of splits

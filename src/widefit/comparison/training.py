@@ -64,7 +64,7 @@ def train_on(problem: Problem, rows: Array) -> Training:
     encoder, X = problem.encode(rows)
     y, weights = problem.y[rows], problem.weights[rows]
     groups = None if problem.groups is None else group_codes(problem.groups[rows], len(rows))
-    workspace = Workspace(X, y, problem.family, weights, groups)
+    workspace = Workspace(X, y, problem.family, weights, groups, assay=problem.assay)
     basis = covariate_basis(problem, rows, X) if problem.covariates.shape[1] else None
     if basis is not None and (columns := basis.columns(problem.covariates[rows])).any():
         workspace = replace(workspace, covariates=_covariates(columns, workspace))

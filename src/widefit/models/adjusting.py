@@ -6,6 +6,7 @@ of the target. For classes and survival it is an offset, and the two parts are t
 logistic or a Cox model an effect looks smaller by itself than beside another, so their plain sum is too timid.
 """
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -71,7 +72,8 @@ class Remainder:
         left = family.without(whole.y, whole.weights, family.response(covariates.eta))
         y, weights = left or (whole.y, whole.weights)
         self.is_offset = left is None
-        self.workspace = Workspace(matrix, y, family, weights, whole.groups, covariates.eta if self.is_offset else None)
+        offset = covariates.eta if self.is_offset else None
+        self.workspace = replace(whole, matrix=matrix, y=y, weights=weights, offset=offset, covariates=None)
 
     def _weights(self, own: Array | None) -> tuple[Array, Array]:
         """The weights of the method's held-out eta and of the covariates', and the shift of their sum."""

@@ -66,7 +66,7 @@ def _route(estimator: Any, X: Array, y: Array, metadata: dict[str, Array], seed:
     """Have every estimator inside ask for the groups and weights that it can use. Returns those that `fit` takes."""
     groups = metadata.get("groups")
     for part in _nested(estimator):
-        routes = isinstance(get_routing_for_object(part), MetadataRouter)
+        routes = not metadata or isinstance(get_routing_for_object(part), MetadataRouter)
         wanted = {name: True for name in metadata if has_fit_parameter(part, name)}
         if wanted and hasattr(part, "set_fit_request"):
             part.set_fit_request(**wanted)
@@ -78,7 +78,7 @@ def _route(estimator: Any, X: Array, y: Array, metadata: dict[str, Array], seed:
             part.cv = _splitter(part.cv or _INNER_FOLDS, is_classifier(part), groups, seed)
         if part is estimator and not routes and hasattr(part.cv, "split"):
             part.cv = list(part.cv.split(X, y, groups))
-    taken = get_routing_for_object(estimator).consumes("fit", metadata)
+    taken = get_routing_for_object(estimator).consumes("fit", metadata) if metadata else set()
     taken |= {name for name in metadata if has_fit_parameter(estimator, name)}
     if "sample_weight" in metadata.keys() - taken:
         raise InputError(f"{type(estimator).__name__} takes no sample_weight, which weights and exposures need.")

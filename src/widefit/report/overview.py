@@ -2,7 +2,7 @@
 
 from widefit._core.wording import counted, listing
 from widefit.comparison.result import Outcome
-from widefit.report.references import PLAINLY
+from widefit.report.references import PLAINLY, STEPS_PLAINLY
 from widefit.report.targets import view_of
 
 _COSTLY = 7.0  # times the mean loss, which one normal error in a hundred exceeds
@@ -18,8 +18,10 @@ def data_in_words(outcome: Outcome) -> str:
     if spectra is not None and spectra.measured:
         features += f", a spectrum from {spectra.axis[0]:g} to {spectra.axis[-1]:g}"
     sentences = [f"{samples} and {features}.", view_of(outcome).summary()]
-    if settings["preprocess"]:
-        sentences.append(f"Features were preprocessed by {', then '.join(settings['preprocess'])}.")
+    if settings.get("assay") not in (None, "other", "spectra"):
+        sentences.append(f"The features are {settings['assay']}.")
+    if steps := [STEPS_PLAINLY.get(step, step) for step in settings["preprocess"]]:
+        sentences.append(f"Features were preprocessed by {', then '.join(steps)}.")
     if settings["covariates"]:
         sentences.append(f"All results are adjusted for {listing(settings['covariates'])}.")
     return " ".join(sentences)

@@ -57,6 +57,11 @@ _DESCRIPTIONS = {
     "auto": ("a stacked blend of models", "stacking"),
     "log": ("taking logarithms", None),
     "log1p": ("taking logarithms of one plus each value", None),
+    "cpm": ("scaling to counts per million", None),
+    "clr": ("the centred log-ratio", None),
+    "depth": ("dividing by a size factor against the training samples", None),
+    "thin": ("binomial thinning to a common sequencing depth", None),
+    "msc": ("multiplicative scatter correction", None),
     "snv": ("the standard normal variate", "snv"),
     "savgol": ("a Savitzky-Golay filter", "savgol"),
 }
@@ -76,6 +81,7 @@ PLAINLY = {
     "additive": "adds up lines and curves in a few features",
     "auto": "blends several methods by how well each predicts",
 }
+STEPS_PLAINLY = {"depth": "removing each sample's depth", "thin": "thinning to a common depth"}
 
 
 class Citations:

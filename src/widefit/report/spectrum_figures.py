@@ -19,7 +19,7 @@ from widefit.report.drawing import ACCENT, MAIN, Margins, guide, key, label, pan
 from widefit.report.features import bands, discovered
 from widefit.report.held_out import Predictions, outcome_of, require_fitted
 from widefit.report.targets import view_of
-from widefit.tables.preprocessing import numbers_in
+from widefit.tables.wavelengths import numbers_in
 
 _MOST_CHANNELS = 800  # A panel is about as many points wide.
 _MARGINS = Margins(left=0.95, bottom=0.5, top=0.35)

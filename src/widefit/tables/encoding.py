@@ -1,14 +1,15 @@
 """What is learned from training rows to make a complete numeric matrix: categories, means and preprocessing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.matrix import Matrix, as_matrix
 from widefit.tables import Schema, level_keys
-from widefit.tables.preprocessing import apply_step
+from widefit.tables.preprocessing import apply_step, learn_step, step_of
 
 
 def _means(values: Matrix) -> Array:
@@ -25,6 +26,7 @@ class Encoder:
     code: Array  # -1 for a number
     fill: Array
     steps: tuple[str, ...]
+    references: tuple[Array, ...] = ()  # what each step has learned, up to the last that learns anything
 
     @classmethod
     def fit(cls, values: Matrix, schema: Schema, steps: tuple[str, ...] = (), order: Array | None = None) -> Encoder:
@@ -45,7 +47,17 @@ class Encoder:
         # An empty column is constant whatever fills it, but the steps must be able to take the value.
         empty = np.isnan(fill)
         fill[empty] = 1.0 if empty.all() else fill[~empty].mean()
-        return cls(source, code, fill, steps)
+        encoder = cls(source, code, fill, ())
+        learning = max((k + 1 for k, step in enumerate(steps) if step_of(step).learn), default=0)
+        for step in steps[:learning]:
+            reference = learn_step(step, *encoder._measured(encoder.transform(values, schema), schema))
+            encoder = replace(encoder, steps=(*encoder.steps, step), references=(*encoder.references, reference))
+        return replace(encoder, steps=steps)
+
+    def _measured(self, X: Matrix, schema: Schema) -> tuple[Matrix, Array]:
+        """The encoded columns that are numbers and not categories, and their names."""
+        columns = np.flatnonzero(self.code < 0)
+        return X if len(columns) == X.shape[1] else X.subset(features=columns), schema.names[self.source[columns]]
 
     @cached_property
     def _in_place(self) -> bool:
@@ -65,14 +77,13 @@ class Encoder:
     def transform(self, values: Matrix, schema: Schema) -> Matrix:
         """In the storage of `values`, unless a step needs more."""
         X = self.expand(values).filled(self.fill)
-        measured = self.code < 0
         if not self.steps:
             return X
-        changed = X if measured.all() else X.subset(features=np.flatnonzero(measured))
-        for step in self.steps:
-            changed = apply_step(step, changed, schema.names[self.source[measured]])
-        if measured.all():
+        changed, names = self._measured(X, schema)
+        for step, reference in zip_longest(self.steps, self.references, fillvalue=np.zeros(0)):
+            changed = apply_step(str(step), changed, names, np.asarray(reference))
+        if len(names) == X.shape[1]:
             return changed
         whole = X.dense().copy()
-        whole[:, measured] = changed.dense()
+        whole[:, self.code < 0] = changed.dense()
         return as_matrix(whole)

@@ -1,96 +1,105 @@
-"""Steps that change each sample by itself, so that they learn nothing from other rows; and the axis of a spectrum."""
+"""Steps that change each sample by itself. Some do so against a reference, which is learned from training rows."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import suggestion
 from widefit.matrix import Matrix, as_matrix
-from widefit.matrix.scaling import standardised
-
-_STEPS = ("snv", "savgol", "log", "log1p")
-_NUMBERED = r"^(?P<prefix>\D*)(?P<number>\d+(?:[.,]\d+)?)(?P<unit>\D*(?:cm.?\^?-?1\W?)?)$"
-_FEWEST_WAVELENGTHS = 10
-_MOST_WAVELENGTHS = 100_000  # Larger tables are arrays or genotypes, whose names are not worth parsing.
+from widefit.matrix.scaling import centred, standardised
+from widefit.tables import depth
 
 
-def mixes_features(steps: tuple[str, ...]) -> bool:
-    """Whether a feature's value after the steps depends on other features."""
-    return not set(steps) <= {"log", "log1p"}
+class Step(NamedTuple):
+    apply: Callable[[Matrix, Array], Matrix]  # to the rows, with the reference
+    learn: Callable[[Matrix], Array] | None = None
+    lowest: float = -np.inf  # the least value that it takes
+    keeps_zeros: bool = False
+    mixes_features: bool = True  # whether a feature's new value depends on other features
+    removes_depth: bool = False
 
 
-def keeps_zeros(steps: tuple[str, ...]) -> bool:
-    return set(steps) <= {"log1p"}
-
-
-def numbers_in(names: Array) -> Array:
-    """The number in each name of the commonest form, such as 1100 or X1100.5nm; NaN unless most names have it."""
-    numbers = np.full(len(names), np.nan)
-    if not _FEWEST_WAVELENGTHS <= len(names) <= _MOST_WAVELENGTHS:
-        return numbers
-    parts = pd.Series(names, dtype="string").str.extract(_NUMBERED).dropna()
-    forms = parts.prefix + "\0" + parts.unit
-    if len(parts):
-        parts = parts[forms == forms.mode()[0]]
-    if len(parts) >= 0.8 * len(names):
-        numbers[parts.index] = parts.number.str.replace(",", ".").astype(float)
-    return numbers
-
-
-def wavelengths(names: Array) -> Array:
-    """`numbers_in` the names, if they are spaced as an instrument's axis is, and do not just count the columns."""
-    numbers = numbers_in(names)
-    axis = np.sort(numbers[~np.isnan(numbers)])
-    if len(axis):
-        # An axis that is even in wavenumber is uneven in wavelength, by a few times over a usual range.
-        narrow, wide = np.quantile(np.diff(axis), [0.1, 0.9])
-        counts = axis[0] <= 1 and narrow == wide == 1
-        if 0 < wide <= 6 * narrow and not counts:
-            return numbers
-    return np.full(len(names), np.nan)
-
-
-def spectral_order(names: Array, steps: tuple[str, ...]) -> Array:
-    """The columns, with wavelengths that are out of order (as when sorted as text) put in order."""
-    axis = (numbers_in if any(step.startswith("savgol") for step in steps) else wavelengths)(names)
-    order, places = np.arange(len(names)), np.flatnonzero(~np.isnan(axis))
-    if not np.all(np.diff(axis[places]) <= 0):
-        order[places] = places[np.argsort(axis[places], kind="stable")]
-    return order
-
-
-def _savgol(step: str, X: Array) -> Array:
+def _savgol(X: Matrix, settings: Array) -> Matrix:
     from scipy.signal import savgol_filter
 
-    given = step.split(":")[1:]
-    try:
-        window, order, derivative = [*map(int, given), *(11, 2, 0)[len(given) :]]
-        if not 0 <= derivative <= order:
-            raise ValueError("the derivative must be from 0 to the order")
-        return savgol_filter(X, window, order, derivative, axis=1)
-    except ValueError as error:
-        form = "Write savgol or savgol:WINDOW:ORDER:DERIVATIVE, as in savgol:11:2:1."
-        raise InputError(f"Cannot apply {step!r} to {X.shape[1]} features: {error}. {form}") from error
-
-
-def _logarithm(step: str, X: Matrix, names: Array) -> Matrix:
-    lows = X.range[0]
-    if lows.min(initial=1) <= (0 if step == "log" else -1):
-        cure = "For counts with zeros, use log1p." if lows.min() == 0 else "Leave the step out, or put it first."
-        raise InputError(f"Cannot take {step} of {lows.min():g}, a value of {names[lows.argmin()]!r}. {cure}")
-    return as_matrix(np.log(X.dense())) if step == "log" else X.mapped(_log1p)
+    window, order, derivative = [*map(int, settings), *(11, 2, 0)[len(settings) :]]
+    if not 0 <= derivative <= order:
+        raise ValueError("the derivative must be from 0 to the order")
+    return as_matrix(savgol_filter(X.dense(), window, order, derivative, axis=1))
 
 
 def _log1p(cells: Array, _rows: Array, _features: Array) -> Array:
     return np.log1p(cells)
 
 
-def apply_step(step: str, X: Matrix, names: Array) -> Matrix:
-    if step.partition(":")[0] == "savgol":
-        return as_matrix(_savgol(step, X.dense()))
-    if step == "snv":
-        return as_matrix(standardised(X.dense()))
-    if step not in _STEPS:
-        raise InputError(f"--preprocess has no step {step!r}. {suggestion(step, _STEPS)}")
-    return _logarithm(step, X, names)
+def _per_million(X: Matrix, _: Array) -> Matrix:
+    totals = depth.totals_of(X)
+    return depth.divided(X, np.where(totals > 0, totals, 1.0) / 1e6)
+
+
+def _pseudocount(X: Matrix) -> Array:
+    """Half the least amount that was detected."""
+    cells = X.dense()
+    return np.array([cells[cells > 0].min() / 2 if cells.any() else 1.0])
+
+
+def _log_ratios(X: Matrix, pseudocount: Array) -> Matrix:
+    return as_matrix(centred(np.log(np.maximum(X.dense(), pseudocount))))
+
+
+def _scatter_corrected(X: Matrix, mean: Array) -> Matrix:
+    """Each spectrum less its offset and over its slope, in a regression on the mean spectrum."""
+    rows, shape = centred(X.dense()), centred(mean)
+    slopes = rows @ shape / (shape @ shape or 1.0)
+    return as_matrix(rows / np.where(slopes, slopes, 1.0)[:, None] + mean.mean())
+
+
+_TINY = np.finfo(float).smallest_subnormal
+_OF_COUNTS = partial(Step, lowest=0.0, keeps_zeros=True, removes_depth=True)
+STEPS = {
+    "snv": Step(lambda X, _: as_matrix(standardised(X.dense())), removes_depth=True),
+    "msc": Step(_scatter_corrected, lambda X: X.standard[0] + X.origin, removes_depth=True),
+    "savgol": Step(_savgol),
+    "log": Step(lambda X, _: as_matrix(np.log(X.dense())), lowest=_TINY, mixes_features=False),
+    "log1p": Step(lambda X, _: X.mapped(_log1p), lowest=np.nextafter(-1, 0), keeps_zeros=True, mixes_features=False),
+    "cpm": _OF_COUNTS(_per_million),
+    "clr": Step(_log_ratios, _pseudocount, lowest=0.0, removes_depth=True),
+    "depth": _OF_COUNTS(lambda X, known: depth.divided(X, depth.size_factors(X, known)), depth.learn_reference),
+    "thin": _OF_COUNTS(depth.thinned, partial(depth.learn_reference, shallow=True)),
+}
+
+
+def step_of(text: str) -> Step:
+    name, _, settings = text.partition(":")
+    if name not in STEPS or (settings and name != "savgol"):
+        raise InputError(f"--preprocess has no step {text!r}. {suggestion(text, STEPS)}")
+    return STEPS[name]
+
+
+def _checked(text: str, X: Matrix, names: Array) -> Step:
+    step = step_of(text)
+    if step.lowest > -np.inf and (lows := X.range[0]).min(initial=1) < step.lowest:
+        cure = "For counts with zeros, use log1p." if lows.min() == 0 else "Leave the step out, or put it first."
+        cure = "If the features are not counts, give --assay other." if text in ("depth", "thin") else cure
+        raise InputError(f"Cannot take {text} of {lows.min():g}, a value of {names[lows.argmin()]!r}. {cure}")
+    return step
+
+
+def learn_step(text: str, X: Matrix, names: Array) -> Array:
+    learn = step_of(text).learn and _checked(text, X, names).learn
+    return learn(X) if learn else np.zeros(0)
+
+
+def apply_step(text: str, X: Matrix, names: Array, reference: Array) -> Matrix:
+    step = _checked(text, X, names)
+    if step is not STEPS["savgol"]:
+        return step.apply(X, reference)
+    try:
+        return step.apply(X, np.array(text.split(":")[1:]))
+    except ValueError as error:
+        form = "Write savgol or savgol:WINDOW:ORDER:DERIVATIVE, as in savgol:11:2:1."
+        raise InputError(f"Cannot apply {text!r} to {X.shape[1]} features: {error}. {form}") from error

@@ -19,6 +19,10 @@ class Schema:
     identity: dict[str, Array] = field(default_factory=dict)  # of each feature: its place and alleles, or other IDs
 
     @property
+    def has_variants(self) -> bool:
+        return "allele" in self.identity
+
+    @property
     def width(self) -> int:
         """The number of features. They come before the covariates."""
         return int((~self.is_covariate).sum())

@@ -54,6 +54,7 @@ class Workspace:
     groups: Array | None = None  # codes
     offset: Array | None = None  # rows x outputs of a known part of eta, which a model leaves out of what it predicts
     covariates: Covariates | None = None  # see models/adjusting.py
+    assay: str | None = None  # what kind of measurement the features are, if that has been judged
     _known: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -86,7 +87,9 @@ class Workspace:
         groups = None if self.groups is None else np.unique(self.groups[rows], return_inverse=True)[1]
         offset = None if self.offset is None else self.offset[rows]
         target = self.y[rows], self.family, self.weights[rows], groups, offset
-        return Workspace(self.matrix.subset(rows), *target, self.covariates and self.covariates.on_rows(rows))
+        return Workspace(
+            self.matrix.subset(rows), *target, self.covariates and self.covariates.on_rows(rows), self.assay
+        )
 
     @property
     def width(self) -> int:

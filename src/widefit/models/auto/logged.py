@@ -31,7 +31,7 @@ class OnView(NamedTuple):
 
 
 def is_skewed(workspace: Workspace) -> bool:
-    return _LOGS in recipes(workspace.matrix, np.flatnonzero(workspace.weights), standardize=False)
+    return _LOGS in recipes(workspace.matrix, np.flatnonzero(workspace.weights), False, workspace.assay)
 
 
 class Logged(Estimator):

@@ -11,12 +11,13 @@ from widefit._core.errors import InputError, ParameterError
 from widefit._core.seeds import seed_from
 from widefit._core.wording import counted
 from widefit.families.survival import Baseline
+from widefit.matrix.survey import evenly
 from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
 from widefit.models.calibration import Calibrated, calibrate
 from widefit.models.kernels.process import KERNELS, Process
 from widefit.models.kernels.search import Candidate, Found, search
-from widefit.models.kernels.views import WORDS, Recipe, evenly, recipes
+from widefit.models.kernels.views import WORDS, Recipe, recipes
 from widefit.models.line import fit_line
 from widefit.models.records import CELLS_PREDICTED, Record, predicted
 from widefit.tuning.stacking import HeldOut
@@ -111,7 +112,7 @@ class _GaussianProcess(Estimator):
     def _candidates(self, workspace: Workspace) -> list[Candidate]:
         kernels = list(KERNELS) if self.kernel is None else _names("kernel", self.kernel, tuple(KERNELS))
         if self.view is None:
-            views = recipes(workspace.matrix, np.flatnonzero(workspace.weights), self.standardize)
+            views = recipes(workspace.matrix, np.flatnonzero(workspace.weights), self.standardize, workspace.assay)
         else:
             views = [_RECIPES[name] for name in _names("view", self.view, tuple(_RECIPES))]
         roots = (False, True) if self._adapts(workspace) and np.ptp(workspace.y[workspace.weights > 0]) else (False,)

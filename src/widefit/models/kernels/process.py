@@ -7,7 +7,8 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.matrix import Matrix, Stored, as_matrix
-from widefit.models.kernels.views import View, evenly, quantiles, spans
+from widefit.matrix.survey import evenly
+from widefit.models.kernels.views import View, quantiles, spans
 from widefit.models.records import saved
 
 type Matern = tuple[float, float]  # the order, and the length in typical distances between rows

@@ -9,9 +9,10 @@ import pandas as pd
 from widefit._core.arrays import Array
 from widefit.families import Numeric
 from widefit.matrix import Matrix
+from widefit.matrix.survey import evenly
 from widefit.models.kernels.posterior import Posterior, Regression, group_blocks
 from widefit.models.kernels.process import KERNELS, Mean, Process, Term, covariance, distances
-from widefit.models.kernels.views import Recipe, View, evenly
+from widefit.models.kernels.views import Recipe, View
 from widefit.tuning.stacking import HeldOut, Prior, as_independent_rows, clear_bias, resistance, stack
 from widefit.tuning.workspace import Workspace
 

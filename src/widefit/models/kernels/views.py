@@ -11,12 +11,12 @@ from widefit._runtime.threads import blocks
 from widefit.matrix import Matrix, as_matrix
 from widefit.matrix.ranks import sorted_columns
 from widefit.matrix.scaling import standardised
+from widefit.matrix.survey import SMOOTH, neighbours, smoothness
 from widefit.models.records import saved
 
 BLOCK_CELLS = 2**21  # Blocks of 16 MB keep products efficient and temporary arrays small.
 _WHOLE_CELLS = 2**24  # A transform that reads whole rows makes the table dense, so it is tried only up to this size.
 _KNOTS = 24  # Ranks are counted among this many quantiles, which rounds away 0.2% of their variance.
-_INSPECTED = 256  # rows, and runs of columns, from which a table's kind is judged
 
 WORDS = {
     "values": "the features",
@@ -36,10 +36,6 @@ _BY_COLUMN = ("values", "ranks", "roots", "logs")
 def spans(length: int, width: int, cells: int = BLOCK_CELLS) -> list[slice]:
     """Slices of `length` rows or columns, each `width` across, that make blocks of a handy size."""
     return blocks(length, max(64, cells // width))
-
-
-def evenly(length: int, most: int) -> Array:
-    return np.linspace(0, length - 1, min(length, most)).round().astype(np.intp)
 
 
 @kernel
@@ -149,23 +145,15 @@ class Recipe(NamedTuple):
         return view, gram
 
 
-def _sample(X: Matrix, rows: Array) -> Array:
-    """Some rows of some pairs of neighbouring columns: rows x pairs x 2."""
-    first = evenly(max(X.shape[1] - 1, 1), _INSPECTED)
-    columns = np.minimum(np.c_[first, first + 1], X.shape[1] - 1).ravel()
-    rows = rows[evenly(len(rows), _INSPECTED)]
-    return X.subset(rows, columns).dense().reshape(len(rows), -1, 2)
-
-
 def _pseudocount(X: Matrix) -> float:
     """About the least amount that was detected: 1 for counts, and its like for proportions and intensities."""
-    cells = _sample(X, np.arange(X.shape[0]))
+    cells = neighbours(X, np.arange(X.shape[0]))
     return float(np.quantile(cells[cells > 0], 0.05)) if (cells > 0).any() else 1.0
 
 
-def recipes(X: Matrix, rows: Array, standardize: bool) -> list[Recipe]:
+def recipes(X: Matrix, rows: Array, standardize: bool, assay: str | None) -> list[Recipe]:
     """The views that suit some rows of a table, the plainest first. They are chosen without the target."""
-    pairs = _sample(X, rows)
+    pairs = neighbours(X, rows)
     pairs = pairs[:, np.ptp(pairs, axis=0).max(axis=1) > 0]
     cells = pairs.reshape(len(pairs), -1)
     cells = cells[:, np.ptp(cells, axis=0) > 0]
@@ -180,9 +168,12 @@ def recipes(X: Matrix, rows: Array, standardize: bool) -> list[Recipe]:
         found.append(Recipe("values", False))
     if has_levels:
         return found
-    if fits_whole and X.shape[1] >= 20 and _is_smooth(pairs):
+    is_smooth = X.shape[1] >= 20 and smoothness(pairs) > SMOOTH
+    if fits_whole and (is_smooth if assay is None else assay == "spectra"):
         transforms = ("values", "snv", "slope", "curvature", "snv_slope", "snv_curvature")
-        return [Recipe(name, scaled) for name in transforms for scaled in dict.fromkeys([standardize, False])]
+        found = [Recipe(name, scaled) for name in transforms for scaled in dict.fromkeys([standardize, False])]
+        if is_smooth:  # A spectrum of sharp peaks may need the other views too.
+            return found
     if np.median((scores**3).mean(axis=0)) > 0.7 and (cells >= 0).mean() > 0.9:
         found += [Recipe("roots", False), Recipe("logs", False), *([Recipe("logs", True)] if standardize else [])]
         found += [Recipe("log_ratios", False)] if fits_whole else []
@@ -191,10 +182,3 @@ def recipes(X: Matrix, rows: Array, standardize: bool) -> list[Recipe]:
 
 def _distinct(cells: Array) -> Array:
     return 1 + np.count_nonzero(np.diff(np.sort(cells, axis=0), axis=0), axis=0)
-
-
-def _is_smooth(pairs: Array) -> bool:
-    """Whether neighbouring features nearly repeat each other, as along a spectrum."""
-    centred = pairs - pairs.mean(axis=0)
-    norms = np.linalg.norm(centred, axis=0).prod(axis=1)
-    return bool(np.median(centred.prod(axis=2).sum(axis=0) / np.where(norms > 0, norms, np.inf)) > 0.9)

@@ -1,7 +1,8 @@
 """How many associations are found at q < 0.1, beside limma and voom. Needs R with limma and edgeR.
 
-Usage: against_limma.py SUITE
-SUITE has the folders classes and regression, with an .npz file for each data set.
+Usage: against_limma.py SUITE [MORE ...]
+SUITE has the folders classes and regression, with an .npz file for each data set. MORE are further such files of two
+classes, which go to voom if they hold whole numbers.
 """
 
 import subprocess
@@ -14,7 +15,7 @@ from common import markdown, save
 from pandas import DataFrame
 from scipy.stats import false_discovery_control, spearmanr
 
-from widefit.discovery.associations import associations
+import widefit as wf
 from widefit.families import Classes, Numeric
 
 EXPRESSION = {
@@ -25,7 +26,7 @@ LIMMA = """
 a <- commandArgs(TRUE); y <- scan(file.path(a[1], "y"), quiet = TRUE); path <- file.path(a[1], "X")
 X <- matrix(readBin(path, "double", file.size(path) / 8), ncol = length(y))
 design <- if (a[2] == "numeric") model.matrix(~y) else model.matrix(~factor(y))
-if (a[3] == "voom") X <- limma::voom(edgeR::DGEList(X), design)
+if (a[3] == "voom") X <- limma::voom(edgeR::calcNormFactors(edgeR::DGEList(X)), design)
 fit <- limma::eBayes(limma::lmFit(X, design))
 writeBin(limma::topTable(fit, 2:ncol(design), Inf, sort.by = "none")$P.Value, file.path(a[1], "p"))
 """
@@ -55,32 +56,35 @@ def reads(rng, cases, controls):
     return rng.poisson(means * rng.gamma(1 / dispersions, dispersions, means.shape)), y, truth
 
 
-def tables(suite):
+def tables(suite, *more):
     for kind, names in EXPRESSION.items():
         for name in names:
             data = np.load(suite / kind / f"{name}.npz")
             y = np.unique(data["y"], return_inverse=True)[1] if kind == "classes" else data["y"]
             yield name, "limma", data["X"].astype(float), y, None
+    for path in more:
+        X, y = (np.load(path)[name] for name in "Xy")
+        yield path.stem, "voom" if np.all(X % 1 == 0) else "limma", X, np.unique(y, return_inverse=True)[1], None
     for seed in range(3):
         yield f"200 shifted, seed {seed}", "limma", *shifted(np.random.default_rng(seed), 60)
-    for sizes in (3, 3), (4, 12), (10, 10), (30, 30):
+    for sizes in (5, 5), (4, 12), (10, 10), (30, 30):
         yield "reads, {} against {}".format(*sizes), "voom", *reads(np.random.default_rng(0), *sizes)
 
 
 def compared(name, peer, X, y, truth, reference=limma):
     family = Classes(tuple(np.unique(y))) if y.dtype.kind == "i" else Numeric()
     theirs = reference(X, y, family, peer)
-    if peer == "voom":
-        X = np.log2(1e6 * (X + 0.5) / (X.sum(axis=1, keepdims=True) + 1))
-    ours = associations(X, y, family).p_value.fillna(1).to_numpy()
+    result = wf.compare(X, y, family=family.name, methods="mean", folds=3, repeats=1, jobs=1)
+    ours = result.associations.p_value.fillna(1).to_numpy()
     found, peer_found = (false_discovery_control(p_values) < 0.1 for p_values in (ours, theirs))
     false, peer_false = (np.nan if truth is None else np.mean(~truth[own]) for own in (found, peer_found))
-    row = {"table": name, "rows": len(y), "peer": peer, "found": found.sum(), "peer found": peer_found.sum()}
+    row = {"table": name, "rows": len(y), "peer": peer, "steps": " ".join(result.outcome.settings["preprocess"])}
+    row |= {"found": found.sum(), "peer found": peer_found.sum()}
     row |= {"both": np.sum(found & peer_found), "false share": false, "peer false share": peer_false}
     return row | {"rank correlation": spearmanr(ours, theirs).statistic}
 
 
 if __name__ == "__main__":
-    table = DataFrame(compared(*case) for case in tables(Path(sys.argv[1])))
+    table = DataFrame(compared(*case) for case in tables(*map(Path, sys.argv[1:])))
     save(table, "against_limma")
     print(markdown(table))

@@ -5,17 +5,24 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.discovery.gibbs import NOISE_FREEDOM, PROPOSALS, Pool, Scratch, sweep
+from widefit.discovery.gibbs import PROPOSALS, Pool, Scratch, sweep
 from widefit.discovery.nuisance import Nuisance, Products
+from widefit.discovery.prior import (
+    HIDDEN_NOISE,
+    KIND_WEIGHTS,
+    LARGEST_HIDDEN_SLAB,
+    LARGEST_SLAB,
+    NOISE_FLOOR,
+    NOISE_FREEDOM,
+    Prior,
+    slab_prior,
+)
 from widefit.discovery.targets import Response
-from widefit.discovery.terms import INTERACTION, KIND_OF, OUTLIER, SHAPES, Shortlist, parts_of
+from widefit.discovery.terms import KIND_OF, OUTLIER, SHAPES, Shortlist, parts_of
 
 CHAINS = 4
-_KIND_WEIGHTS = np.array([2.0, 0.45, 0.25, 0.3])  # lines, curves, steps, interactions: worth three terms in all
-_REPEAT = 0.1  # the chance that a new term is on one given feature that the model has already
 _MOST_SLOTS = 64
 _SWEEPS_A_RESPONSE = 2  # between two draws of a response that is not seen
-_SHARES = np.array([shape.share for shape in SHAPES])
 _RIDGES = np.array([1 / shape.variance if shape.variance else 0.0 for shape in SHAPES])
 
 
@@ -32,46 +39,6 @@ class Draws(NamedTuple):
         return Draws(self.keys, *(np.concatenate([own[start:], more]) for own, more in zip(self[1:], later[1:])))
 
 
-class Prior:
-    """The prior odds of terms. Every feature has the same, however many columns it takes."""
-
-    def __init__(self, sources: Array, rows: int, questions: int) -> None:
-        self.sources = sources
-        self.widths = np.bincount(sources)
-        self.rows = rows
-        self.questions = questions
-        # With a handful of features, each would otherwise be as likely as not to matter before any data were seen.
-        self.newcomer = 1 / (_REPEAT * max(len(self.widths), 1 / _REPEAT) * questions)
-
-    def features(self, keys: Array) -> tuple[Array, Array]:
-        """Each term's first and second feature, or -1."""
-        shapes, columns, partners = parts_of(keys)
-        kinds = KIND_OF[shapes]
-        first = np.where(kinds == OUTLIER, -1, self.sources.take(columns, mode="clip"))
-        return first, np.where(kinds == INTERACTION, self.sources.take(partners, mode="clip"), -1)
-
-    def odds(self, keys: Array) -> Array:
-        """Within its kind, for a term whose features are in the model."""
-        first, second = self.features(keys)
-        odds = np.where(first < 0, 1 / self.rows, _REPEAT / self.widths[first])
-        return odds * np.where(second < 0, 1, 2 * _REPEAT / self.widths[second]) * _SHARES[parts_of(keys)[0]]
-
-    def typical_log_odds(self, keys: Array, present: Array | None = None) -> tuple[Array, Array]:
-        """With the chance of the kind, for terms on new features; and what they gain from those that are present."""
-        kinds = KIND_OF[parts_of(keys)[0]]
-        features = np.array(self.features(keys))
-        log_odds = np.log(self.odds(keys) * np.r_[_KIND_WEIGHTS / _KIND_WEIGHTS.sum(), 1.0][kinds])
-        familiar = 0 if present is None else present[features].sum(axis=0)
-        return log_odds + np.log(self.newcomer) * (features >= 0).sum(axis=0), -np.log(self.newcomer) * familiar
-
-
-def _slabs(rows: int, largest: float) -> tuple[Array, Array]:
-    """The grid starts at effects of two standard errors: a smaller one is as good as none. Its prior falls past 1."""
-    slabs = 4 / rows * 2.5 ** np.arange(np.log(largest * rows / 4) / np.log(2.5) + 1)
-    priors = np.sqrt(slabs) / (0.5 + slabs)
-    return slabs, np.log(priors / priors.sum())
-
-
 class Chains:
     """The state of every chain: its setting, its slab, the keys in its slots, and its draw of the response."""
 
@@ -82,8 +49,8 @@ class Chains:
         self.rng = rng
         rows = len(nuisance.root)
         # Bounds cannot show that the noise is tiny, and a larger slab would only slow the chains down.
-        self.slabs, self.slab_priors = _slabs(rows, 1e5 if response.exact else 6.0)
-        self.noise_prior = 1e-8 * rows if response.exact else 0.3 * NOISE_FREEDOM
+        self.slabs, self.slab_priors = slab_prior(rows, LARGEST_SLAB if response.exact else LARGEST_HIDDEN_SLAB)
+        self.noise_prior = NOISE_FLOOR * rows if response.exact else HIDDEN_NOISE * NOISE_FREEDOM
         self.values = np.tile(response.start() * nuisance.root, (CHAINS, 1))
         self.held = np.full((CHAINS, int(np.clip(nuisance.freedom // 4, 1, _MOST_SLOTS))), -1)
         self.settings = np.arange(CHAINS) * len(nuisance.settings) // CHAINS
@@ -132,7 +99,7 @@ class Chains:
             self.slab_priors,
             self.prior.odds(keys),
             KIND_OF[shapes].astype(np.uint32),
-            _KIND_WEIGHTS,
+            KIND_WEIGHTS,
             first,
             second,
             self.prior.newcomer,

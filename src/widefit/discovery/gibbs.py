@@ -1,7 +1,10 @@
 """The Gibbs sampler over a pool of terms, which sees the data only through inner products.
 
 A model is a row of slots, each empty (-1) or holding a term. A step redraws one slot among all terms and "empty", with
-the coefficients integrated out, so near copies of a feature take each other's place freely.
+the coefficients integrated out, so near copies of a feature take each other's place freely. prior.py has
+the model. With gradient d and pivot q, as `Scratch` defines them, a term has the Bayes factor
+
+    sqrt(ridge / q) exp(d^2 / (2 s2 q))
 """
 
 from typing import NamedTuple
@@ -10,14 +13,9 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.jit import kernel, summing_helper
+from widefit.discovery.prior import FIRST_OUTLIER, FIRST_TERM, NEXT_OUTLIER, NOISE_FREEDOM, SIZE_DECAY, SIZE_SHAPE
 from widefit.discovery.terms import OUTLIER
 
-# A priori there is no term, or one and a negative binomial number more: five in all on average. A geometric prior has
-# a longer tail, where many faint terms imitate the background and some of them pass for findings.
-_FIRST_TERM, _SIZE_SHAPE, _SIZE_DECAY = 0.3, 3.0, 0.55
-NO_TERM = 1 / (1 + _FIRST_TERM / (1 - _SIZE_DECAY) ** _SIZE_SHAPE)
-_FIRST_OUTLIER, _NEXT_OUTLIER = 0.3, 0.7
-NOISE_FREEDOM = 1.0  # the weight, in rows, of the prior on the noise
 PROPOSALS = 4  # of a new setting or slab, each sweep
 
 
@@ -47,9 +45,10 @@ class Scratch(NamedTuple):
     pull: Array  # its product with the residual
     ridge: Array
     weights: Array  # of each term for a free slot
-    column: Array  # the members' pulls, solved by `factor`
+    column: Array  # the members' gradients, solved by `factor`
     fresh: Array  # each feature's factor on the prior odds
-    counts: Array  # of the members by kind, and then each kind's factor on the prior odds
+    counts: Array  # of the members by kind
+    kind_odds: Array  # each kind's factor on the prior odds
     members: Array
     factor: Array  # Cholesky's, of the members' products
 
@@ -66,6 +65,7 @@ class Scratch(NamedTuple):
             column=np.zeros(slots),
             fresh=np.ones(2 * terms + 1),
             counts=np.zeros(OUTLIER + 1),
+            kind_odds=np.zeros(OUTLIER + 1),
             members=np.zeros(slots, dtype=np.int64),
             factor=np.zeros((slots, slots)),
         )
@@ -160,10 +160,12 @@ def _priors(pool: Pool, work: Scratch, slots: Array) -> int:
     total = terms
     for kind in range(OUTLIER):
         total += pool.kind_weights[kind]
-    one_more = _SIZE_DECAY * (terms - 1 + _SIZE_SHAPE) / terms if terms else _FIRST_TERM
+    one_more = SIZE_DECAY * (terms - 1 + SIZE_SHAPE) / terms if terms else FIRST_TERM
     for kind in range(OUTLIER):
-        counts[kind] = (terms + 1) * one_more * (pool.kind_weights[kind] + counts[kind]) / total
-    counts[OUTLIER] = (outliers + 1) * (_NEXT_OUTLIER if outliers else _FIRST_OUTLIER) * (2 * outliers < len(slots))
+        work.kind_odds[kind] = (terms + 1) * one_more * (pool.kind_weights[kind] + counts[kind]) / total
+    work.kind_odds[OUTLIER] = (
+        (outliers + 1) * (NEXT_OUTLIER if outliers else FIRST_OUTLIER) * (2 * outliers < len(slots))
+    )
     return len(slots) - filled
 
 
@@ -192,7 +194,7 @@ def _weigh(pool: Pool, work: Scratch, slots: Array, noise: float) -> tuple:
             weights[term] = 0.0
     total = 0.0
     for a in range(len(weights)):
-        weights[a] *= work.counts[pool.kinds[a]] * work.fresh[pool.first[a]] * work.fresh[pool.second[a]]
+        weights[a] *= work.kind_odds[pool.kinds[a]] * work.fresh[pool.first[a]] * work.fresh[pool.second[a]]
         total += weights[a]
     return total, free * np.exp(-top)
 
@@ -264,11 +266,11 @@ def sweep(
             work.room[a] = gram[a, a] + work.ridge[a]
             work.pull[a] = pulls[state[0], a]
         for slot in range(len(slots)):
-            kept[step, slot] = slots[slot]
+            work.members[slot] = slots[slot]  # The swept form is built afresh, for the new setting and slab.
             slots[slot] = -1
         for slot in range(len(slots)):
-            if kept[step, slot] >= 0:
-                _enter(work, gram, slots, slot, kept[step, slot])
+            if work.members[slot] >= 0:
+                _enter(work, gram, slots, slot, work.members[slot])
         noise = left / (2 * gammas[step])
         _redraw_slots(pool, work, gram, slots, noise, uniforms[step])
         for place in range(len(state)):

@@ -10,19 +10,16 @@ import numpy as np
 from sklearn.utils.extmath import randomized_svd
 
 from widefit._core.arrays import Array
+from widefit.discovery.prior import BACKGROUND_PRIOR, BACKGROUNDS
 from widefit.discovery.samples import Samples, membership
 from widefit.discovery.targets import Question
 from widefit.matrix.scaling import centred, orthonormal
 
-# The background's variance over that of the noise. Spectra need the far end, which is dropped where nothing does.
-_BACKGROUNDS = np.array([0.0, 0.15, 0.5, 1.5, 5.0, 25.0, 150.0, 1e3, 1e4, 1e5, 1e6, 1e7])
-# One that outweighs the noise fits a few large effects almost as well as they do themselves, so it needs evidence.
-BACKGROUND_PRIOR = np.r_[0.5, 0.26, 0.21, 0.012, 0.004, np.full(7, 0.002)]
-_USUAL_BACKGROUNDS = 6
+_USUAL_BACKGROUNDS = 6  # They are always kept, and hold 99% of the prior.
 # A background with more degrees of freedom than this share of the features would hide those that the data can show.
 _MOST_BACKGROUND_FREEDOM = 0.5
 _LARGEST_EXACT = 500
-_LARGEST_ROW = 1.25
+_LARGEST_ROW = 1.25  # times the 95th percentile of the rows' squared lengths, which leaves ordinary rows alone
 
 
 def background_factors(lines: Array) -> Array:
@@ -60,7 +57,10 @@ class Setting(NamedTuple):
 
 
 def _group_variances(values: Array, groups: Array | None) -> Array:
-    """A grid that reaches past the ratio of the target's variance between groups to that within them."""
+    """A grid that reaches past the ratio of the target's variance between groups to that within them.
+
+    It starts where a group's effect would be about twice the standard error of its mean; less is as good as none.
+    """
     if groups is None:
         return np.zeros(1)
     sizes = np.bincount(groups)
@@ -92,10 +92,10 @@ class Nuisance:
         basis = orthonormal(fixed)
         values = values - basis @ (basis.T @ values)
         directions, sizes, _ = np.linalg.svd(self.factors - basis @ (basis.T @ self.factors), full_matrices=False)
-        shrinkages = 1 - 1 / (1 + _BACKGROUNDS[:, None] * sizes**2)
+        shrinkages = 1 - 1 / (1 + BACKGROUNDS[:, None] * sizes**2)
         left = np.maximum(values @ values - shrinkages @ (values @ directions) ** 2, 1e-300)
         fits = np.log1p(-shrinkages).sum(axis=1) - self.freedom * np.log(left)
-        useful = np.arange(len(_BACKGROUNDS)) < max(_USUAL_BACKGROUNDS, fits.argmax() + 3)
+        useful = np.arange(len(BACKGROUNDS)) < max(_USUAL_BACKGROUNDS, fits.argmax() + 3)
         return useful & (shrinkages.sum(axis=1) <= _MOST_BACKGROUND_FREEDOM * columns)
 
     def _add_settings(self, variance: float, fixed: Array, allowed: Array, log_prior: float) -> None:
@@ -113,7 +113,7 @@ class Nuisance:
         spectrum = spectrum[real]
         directions = whitened(np.column_stack([basis, factors @ rotation[:, real] / np.sqrt(spectrum)]))
         volume = np.log(inflation).sum() + np.linalg.slogdet(whitened(fixed).T @ whitened(fixed))[1]
-        for background, prior in zip(_BACKGROUNDS[allowed], BACKGROUND_PRIOR[allowed]):
+        for background, prior in zip(BACKGROUNDS[allowed], BACKGROUND_PRIOR[allowed]):
             shrinkage = np.r_[np.ones(basis.shape[1]), background * spectrum / (1 + background * spectrum)]
             log_weight = log_prior + np.log(prior) - (volume + np.log1p(background * spectrum).sum()) / 2
             self.settings.append(Setting(variance, background, variance / inflation, directions, shrinkage, log_weight))
@@ -153,20 +153,20 @@ class Products:
         self.summed = (nuisance.sums @ terms.T).T
         # Settings with one group variance share their directions.
         variances = np.array([setting.group_variance for setting in nuisance.settings])
-        self.families = []
+        self.by_group_variance = []
         for variance in np.unique(variances):
             own = [setting for setting in nuisance.settings if setting.group_variance == variance]
             shrinkages = np.array([setting.shrinkage for setting in own])
-            self.families.append((own[0], shrinkages[:, None], terms @ own[0].directions))
+            self.by_group_variance.append((own[0], shrinkages[:, None], terms @ own[0].directions))
 
     def of(self, vectors: Array) -> tuple[Array, Array]:
         """Settings x vectors x terms of products, and settings x vectors of the vectors' own squares."""
         plain = vectors @ self.terms.T
         plain_squares = np.einsum("ij,ij->i", vectors, vectors)
         summed = (self.nuisance.sums @ vectors.T).T
-        products = np.empty((len(self.families), len(self.families[0][1]), *plain.shape))
+        products = np.empty((len(self.by_group_variance), len(self.by_group_variance[0][1]), *plain.shape))
         squares = np.empty(products.shape[:-1])
-        for k, (setting, shrinkages, terms_along) in enumerate(self.families):
+        for k, (setting, shrinkages, terms_along) in enumerate(self.by_group_variance):
             along = vectors @ setting.directions
             shrunk = along * shrinkages
             np.matmul(shrunk.reshape(-1, along.shape[1]), terms_along.T, out=products[k].reshape(-1, plain.shape[1]))

@@ -26,6 +26,10 @@ _PAIR_PRODUCTS = 2e9  # the multiplications that the search over all pairs may t
 _PAIRS_KEPT = 300
 _SUBSTITUTES = 150
 _MOST_OUTLIERS = 40
+_LEAST_MISS = (
+    2.0  # deviations, plus a tenth of the shift's own. No shift would be drawn for a row that is missed by less.
+)
+LEAST_CORRELATION = 0.5  # between a feature and its stand-ins; a looser set would name no one thing
 
 
 def best(scores: Array, count: int) -> Array:
@@ -110,7 +114,7 @@ class Judge:
         rows = best(misses, _MOST_OUTLIERS)
         return np.concatenate(
             [
-                keys_of(place, rows[misses[rows] > 2 + np.sqrt(SHAPES[place].variance) / 10])
+                keys_of(place, rows[misses[rows] > _LEAST_MISS + np.sqrt(SHAPES[place].variance) / 10])
                 for place in np.flatnonzero(KIND_OF == OUTLIER).tolist()
             ]
         )
@@ -174,7 +178,7 @@ def substitutes(shortlist: Shortlist, keys: Array) -> Array:
     for exchanged, kept in ((columns, partners), (partners, columns)):
         likeness = np.abs(ranks[np.searchsorted(shortlist.columns, exchanged)] @ ranks.T) / ranks.shape[1]
         nearest = np.argpartition(-likeness, count - 1, axis=1)[:, :count]
-        term, place = np.nonzero(np.take_along_axis(likeness, nearest, axis=1) > 0.5)
+        term, place = np.nonzero(np.take_along_axis(likeness, nearest, axis=1) > LEAST_CORRELATION)
         new = shortlist.columns[nearest[term, place]]
         is_pair = exchanged[term] != kept[term]
         sources = shortlist.samples.sources

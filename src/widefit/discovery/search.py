@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.discovery.chains import Chains, Draws, Prior
+from widefit.discovery.chains import Chains, Draws
 from widefit.discovery.nuisance import Nuisance, background_factors
+from widefit.discovery.prior import Prior
 from widefit.discovery.samples import Samples
 from widefit.discovery.screening import Judge, batches, best, columns_of, pair_keys, promising_columns, substitutes
 from widefit.discovery.selection import Found, Inclusions, candidate_sets
@@ -20,7 +21,8 @@ _POOL_CELLS = 5e6  # With many rows few terms are in doubt, so a small pool lose
 _PILOT_POOL, _FINAL_POOL = 250, 500
 _PILOT_SWEEPS = 24
 _FINAL_SWEEPS = (120, 480, 900)  # Each further run is made only if the answer is in doubt.
-_CLOSE, _SURE = 0.8, 0.98
+_CLOSE, _SURE = 0.8, 0.98  # Between these probabilities, the error of a short run can decide whether a set is reported.
+_SIGNAL_LIKELY = 2 / 3  # From odds of two to one, a run without a set may only have been too short.
 _ROUNDS = 4
 _LEADING = 20  # the best terms, whose columns are tried in every shape and with every partner
 _MEMORY = 1.5  # the log odds that a term loses each round unless it earns them again
@@ -119,7 +121,7 @@ def _in_doubt(answer: Answer, runs: int) -> bool:
     """After one run, only plain noise and plain findings are settled. After two, all but sets near the limit are."""
     if any(found.probability < _SURE for found in answer.sets):
         return runs == 1 or any(_CLOSE < found.probability < _SURE for found in answer.sets)
-    return runs == 1 and not answer.sets and answer.inclusions.signal() > 2 / 3
+    return runs == 1 and not answer.sets and answer.inclusions.signal() > _SIGNAL_LIKELY
 
 
 def answer(

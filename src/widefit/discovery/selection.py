@@ -5,10 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.discovery.chains import CHAINS, Draws, Prior
-from widefit.discovery.gibbs import NO_TERM
-from widefit.discovery.nuisance import BACKGROUND_PRIOR
-from widefit.discovery.screening import best
+from widefit.discovery.chains import CHAINS, Draws
+from widefit.discovery.prior import BACKGROUND_PRIOR, NO_TERM, Prior
+from widefit.discovery.screening import LEAST_CORRELATION, best
 from widefit.discovery.terms import (
     CURVE,
     INTERACTION,
@@ -23,15 +22,17 @@ from widefit.discovery.terms import (
 )
 from widefit.matrix.scaling import spreads
 
-_LARGEST_SET = 50
+_LARGEST_SET = 50  # A larger set is no finding that anyone could follow up.
 _MOST_SEEDS = 150
-_LEAST_CORRELATION = 0.5  # with the feature that a set grew from; a looser set would name no one thing
 _TWINS = 0.999999
 # The terms only approximate a shape that is not a line, and their misfit could decide between features this alike.
 _NEAR_COPIES = 0.995
 _LEAST_PROBABILITY = 0.7  # Sure sets leave room in the error rate, which is no reason to report a toss-up.
-_LEAST_INCLUSION = 0.02
-_NEARLY = 0.9
+_LEAST_INCLUSION = 0.02  # In a set of the largest size, the best member has at least about this.
+_NEARLY = 0.9  # as probable, up to the sampler's own error
+# A stand-in appears mostly when the set does not. An independent feature would be beside it at the set's own chance.
+_MOST_TOGETHER = 0.6
+_LEAST_GAIN = 0.002  # in probability: a few draws, which is within the sampler's error
 _STUCK = 10  # A chain that holds a feature this many times as often as the others is not mixing.
 # The share of the error rate that the model may spend. The rest is for what it gets wrong about real data.
 _SPENT = 0.9
@@ -103,7 +104,7 @@ class Inclusions:
 
 def _grown(seed: int, held: Array, draws: int, similarity: Array) -> list[tuple[list[int], float]]:
     """Nested sets, from packed bits. Each adds the feature that stands in for the set in most of the other models."""
-    near = np.flatnonzero(similarity[seed] >= _LEAST_CORRELATION)
+    near = np.flatnonzero(similarity[seed] >= LEAST_CORRELATION)
     counts = np.bitwise_count(held).sum(axis=1)
     members: list[int] = []
     covered = np.zeros_like(held[seed])
@@ -117,8 +118,8 @@ def _grown(seed: int, held: Array, draws: int, similarity: Array) -> list[tuple[
         near = near[similarity[seed, near] < _TWINS]
         gains = np.bitwise_count(held[near] & ~covered).sum(axis=1)
         # A feature that is as often in a model with the set as without it is a finding of its own.
-        gains[counts[near] - gains > 0.6 * chance * counts[near]] = 0
-        if len(members) >= _LARGEST_SET or gains.max(initial=0) < 0.002 * draws:
+        gains[counts[near] - gains > _MOST_TOGETHER * chance * counts[near]] = 0
+        if len(members) >= _LARGEST_SET or gains.max(initial=0) < _LEAST_GAIN * draws:
             return sets
         seed = near[gains.argmax()]
 
@@ -140,7 +141,7 @@ def candidate_sets(inclusions: Inclusions, shortlist: Shortlist, label: int) -> 
     confirmed = inclusions.confirmed()
     held = np.packbits(np.pad(confirmed, ((0, 0), (0, -confirmed.shape[1] % 64))), axis=1).view(np.uint64)
     chances = inclusions.chances
-    reachable = (similarity >= _LEAST_CORRELATION) @ chances >= _LEAST_PROBABILITY
+    reachable = (similarity >= LEAST_CORRELATION) @ chances >= _LEAST_PROBABILITY
     seeds = best(chances * reachable, _MOST_SEEDS)
     grown = {
         tuple(sorted(members, key=lambda member: (-chances[member], member))): chance

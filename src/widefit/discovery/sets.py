@@ -7,9 +7,9 @@ import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
-from widefit.discovery.chains import Prior
 from widefit.discovery.effects import effects_of
 from widefit.discovery.oddities import adjusted_for_gaps, with_uneven_noise, without_corrupt_rows
+from widefit.discovery.prior import Prior
 from widefit.discovery.samples import Samples
 from widefit.discovery.search import Candidates, answer
 from widefit.discovery.selection import Found, select
@@ -21,8 +21,8 @@ from widefit.matrix.scaling import centred, spreads
 _TABLE = {"lead": int, "features": object, "size": int, "probability": float}
 _TABLE |= {"shape": str, "effect": float, "low": float, "high": float}
 _DETAILS = {"column": int, "partner": int, "cut": float, "label": int}
-_FEWEST_FREE_ROWS = 5
-_AS_PROBABLE = 0.02
+_FEWEST_FREE_ROWS = 5  # No term could earn its place on fewer.
+_AS_PROBABLE = 0.02  # about the sampler's own error
 # Of an interval's width. Only a feature that the design balances, such as a scan's number, has so small an effect.
 _NIL = 1e-8
 _SURE_OF_SIGNAL = 0.95

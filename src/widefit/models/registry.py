@@ -120,7 +120,7 @@ METHODS = {
     "stepwise": Method({"numeric": Builder(Stepwise)}),
     "pls": Method({"numeric": Builder(PLSCV), "classes": Builder(PLSClassifierCV)}),
     "svm": Method({"numeric": Builder(SVRCV), "classes": Builder(SVCCV)}, _KERNEL),
-    "svr": Method({"numeric": Builder(SVRCV)}, _KERNEL),
+    "svr": Method({"numeric": Builder(SVRCV)}, _KERNEL),  # the name of `svm` before there were classes
     "tree": Method({"numeric": Builder(RegressionTree), "classes": Builder(ClassificationTree)}, _TREES),
     "forest": Method(_forests(), _TREES, default=True, compared=_COMPARED_FOREST),
     "bagging": Method(_forests(max_features=None), _TREES, compared=_COMPARED_FOREST),

@@ -23,6 +23,15 @@ def as_independent_rows(scores: Array, weights: Array, groups: Array | None) -> 
     return share / (share @ share) / design_effect
 
 
+def agreement_within(values: Array, groups: Array, total: float) -> float:
+    """The intraclass correlation: the share of the `total` variance that the rows of a group have in common."""
+    sizes = np.bincount(groups)
+    if len(sizes) == len(groups) or not total:
+        return 0.0
+    within = np.sum((values - (np.bincount(groups, values) / sizes)[groups]) ** 2) / (len(groups) - len(sizes))
+    return max(0.0, 1 - within / total)
+
+
 class Prior(NamedTuple):
     """A Dirichlet prior on the weights, which counts as much as `rows` rows.
 

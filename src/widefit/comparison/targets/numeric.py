@@ -14,6 +14,7 @@ from widefit.families import Counts
 from widefit.families.numeric import floor
 from widefit.models.line import fit_line
 from widefit.models.records import saved
+from widefit.tuning.stacking import agreement_within
 
 # The spread of the log of an absolute error changes by about this much for a standard deviation of the prediction.
 _PRIOR_TREND = 0.5
@@ -22,11 +23,9 @@ _PRIOR_TREND = 0.5
 def _effective_rows(held_out: HeldOut, residuals: Array) -> float:
     """Between the number of groups and that of rows, by how much of their error the rows of a group share."""
     by_row = pd.DataFrame({"unit": held_out.units, "residual": residuals}).groupby(held_out.rows).mean()
-    n, groups, total = len(by_row), by_row.unit.nunique(), np.mean(by_row.residual**2)
-    if n == groups or not total:
-        return n
-    within = ((by_row.residual - by_row.groupby("unit").residual.transform("mean")) ** 2).sum() / (n - groups)
-    return float(n / (1 + (n / groups - 1) * max(0, 1 - within / total)))
+    groups, means = pd.factorize(by_row.unit)[0], by_row.residual.to_numpy()
+    size = len(groups) / (groups.max() + 1)
+    return float(len(groups) / (1 + (size - 1) * agreement_within(means, groups, np.mean(means**2))))
 
 
 @saved("intervals")

@@ -6,7 +6,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.models.additive.chain import Chain, features_of
-from widefit.models.additive.noise import INFLATIONS, LAWS
+from widefit.models.additive.prior import INFLATIONS, LAWS
 from widefit.models.additive.space import Site, Space
 from widefit.models.additive.terms import Terms
 

@@ -29,6 +29,9 @@ SITE, START, WIDTH, FIRST, SECOND, VARIANCE, PRIOR = range(7)
 COLUMNS = 7
 _KEPT_SETTINGS = 3
 _FEWEST_ON_A_SIDE = 5  # A bend with fewer rows on one side is a line on the training rows, and a guess beyond them.
+# How finely one step searches. A step in the target needs its cut exactly, and a bend only roughly.
+_STEP_CUTS, _BEND_CUTS, _CORNER_CUTS = 48, 12, 6
+_FEW_TRIES, _MANY_TRIES, _LARGEST_MOVE = 10, 18, 0.8
 _NEAR = 11  # settings tried around the current one
 _WIDTH, _LEAST_VALUES, _SETTINGS, _ORDERED = (
     np.array([int(getattr(SHAPES[code], field)) for code in range(len(SHAPES))])
@@ -68,41 +71,50 @@ def _some_cuts(cuts: Array, count: int, most: int, current: float, chance: float
 
 
 @helper
+def _cut_settings(shape: int, cuts: Array, counts: Array, a: int, b: int, now: Array, chance: float, out: Array) -> int:
+    """A new corner tries a grid of both its cuts. One that is in the model moves a cut at a time."""
+    is_new = math.isnan(now[0])
+    most = _STEP_CUTS if shape == STEP else _CORNER_CUTS if shape == CORNER and is_new else _BEND_CUTS
+    first = _some_cuts(cuts[a], counts[a], most, now[0], chance, out[2])
+    second = _some_cuts(cuts[b], counts[b], most, now[1], chance, out[3]) if shape == CORNER else 0
+    count = first * second if shape == CORNER and is_new else first + second
+    for k in range(count):
+        if shape != CORNER:
+            out[0, k], out[1, k] = out[2, k], 0.0
+        elif is_new:
+            out[0, k], out[1, k] = out[2, k // second], out[3, k % second]
+        else:
+            out[0, k], out[1, k] = (out[2, k], now[1]) if k < first else (now[0], out[3, k - first])
+    return count
+
+
+@helper
+def _moved(value: float, k: int, count: int, chance: float, draw: int) -> float:
+    """The first of `count` tries stays, and the others move by amounts from _LARGEST_MOVE down to a 150th of it."""
+    return value + (_LARGEST_MOVE * math.exp(-5.0 * k / count) * _jitter(chance, draw) if k else 0.0)
+
+
+@helper
 def _settings(shape: int, cuts: Array, counts: Array, a: int, b: int, now: Array, chance: float, out: Array) -> int:
     """Write settings to try as the columns of out[:2], and count them. `now` is the current setting, or NaN."""
-    fresh = math.isnan(now[0])
-    count = 1
-    out[0, 0] = out[1, 0] = 0.0
     if shape in (STEP, HINGE, GATE, CORNER):
-        most = 48 if shape == STEP else 6 if shape == CORNER and fresh else 12
-        sizes = (0, 0)
-        for side in range(2 if shape == CORNER else 1):
-            own = b if side else a
-            sizes = sizes[1], _some_cuts(cuts[own], counts[own], most, now[side], chance, out[2 + side])
-        count = sizes[0] * sizes[1] if shape == CORNER and fresh else sizes[0] + sizes[1]
-        if count > out.shape[1]:
-            raise IndexError("There is no room for the settings.")
+        return _cut_settings(shape, cuts, counts, a, b, now, chance, out)
+    is_new, count = math.isnan(now[0]), 1
+    out[0, 0] = out[1, 0] = 0.0
+    if shape == BENT_PRODUCT:
+        count = 8  # Each factor has one of three axes, and two plain ones are the PRODUCT.
         for k in range(count):
-            if shape != CORNER:
-                out[0, k], out[1, k] = out[2, k], 0.0
-            elif fresh:
-                out[0, k], out[1, k] = out[2, k // sizes[1]], out[3, k % sizes[1]]
-            else:
-                out[0, k], out[1, k] = (out[2, k], now[1]) if k < sizes[0] else (now[0], out[3, k - sizes[0]])
-    elif shape in (BENT_PRODUCT, WAVE, CREASE):
-        count = 8 if shape == BENT_PRODUCT else 18 if (shape == WAVE) == fresh else 10
-        for k in range(count):
-            distance = 0.8 * math.exp(-5.0 * k / count) if k else 0.0  # Moves of all sizes, and none.
-            if shape == BENT_PRODUCT:
-                out[0, k], out[1, k] = (k + 1) // 3, (k + 1) % 3
-            elif shape == WAVE:
-                moved = max(now[0] + distance * _jitter(chance, k), 0.5)
-                out[0, k], out[1, k] = 0.8 + 0.5 * (k + chance) if fresh else moved, 0.0
-            elif fresh:
-                out[0, k], out[1, k] = 2 * (k // 5) - 1, 0.7 * (k % 5 - 2)
-            else:
-                out[0, k] = now[0] + distance * _jitter(chance, k)
-                out[1, k] = now[1] + distance * _jitter(chance, k + count)
+            out[0, k], out[1, k] = (k + 1) // 3, (k + 1) % 3
+    elif shape == WAVE:
+        count = _MANY_TRIES if is_new else _FEW_TRIES
+        for k in range(count):  # A new wave tries frequencies from 0.8 to about 10.
+            out[0, k] = 0.8 + 0.5 * (k + chance) if is_new else max(_moved(now[0], k, count, chance, k), 0.5)
+            out[1, k] = 0.0
+    elif shape == CREASE:
+        count = _FEW_TRIES if is_new else _MANY_TRIES
+        for k in range(count):  # A new crease tries both diagonals, at five places from -1.4 to 1.4.
+            out[0, k] = 2 * (k // 5) - 1 if is_new else _moved(now[0], k, count, chance, k)
+            out[1, k] = 0.7 * (k % 5 - 2) if is_new else _moved(now[1], k, count, chance, k + count)
     return count
 
 

@@ -14,13 +14,11 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit.models.additive.likelihood import Background, Dense, Fit, dense_log_likelihoods
 from widefit.models.additive.noise import Noise, draw_noise, pick
+from widefit.models.additive.prior import STRENGTH_PRIOR, STRENGTHS
 from widefit.models.additive.screening import Pair
 from widefit.models.additive.shapes import BENT_PRODUCT, LINE, PRODUCT, SHAPES
 from widefit.models.additive.space import Site, Space, Term, site_prior
 
-# The dense part's variance over the noise's, from too faint to matter to noiseless; no dense part is the likeliest.
-_STRENGTHS = np.r_[0, 3.0 ** np.arange(-2, 14)]
-_STRENGTH_PRIOR = np.log(np.r_[0.6, np.full(len(_STRENGTHS) - 1, 0.4 / (len(_STRENGTHS) - 1))])
 _SHRINKAGES = 1.5 ** np.arange(-4, 3)
 _STRONG = 8.0  # log odds beyond which a term is seldom worth screening for a rival
 _CURVES = [code for code, shape in SHAPES.items() if shape.kind in ("curve", "step")]
@@ -76,7 +74,7 @@ class Chain:
     def log_posterior(self) -> float:
         count = len(features_of(self.terms))
         prior = self.space.feature_prior[count] + self.noise.log_prior
-        prior += _STRENGTH_PRIOR[_STRENGTHS.searchsorted(self.background.dense.strength)]
+        prior += STRENGTH_PRIOR[STRENGTHS.searchsorted(self.background.dense.strength)]
         for term in self.terms:  # The 1 stands for the neighbouring sizes and settings, which would do as well.
             prior += site_prior(term.site, count) - math.log(SHAPES[term.site[0]].settings)
             prior += self.space.sizes[1, term.size] + 1
@@ -160,13 +158,13 @@ class Chain:
         extra = (self.background.inflation - 1) / target.power
         spread = np.sqrt(fit.noise * np.maximum(extra - extra**2 * fit.precisions, 0))
         y = self.background.y - extra * fit.gradient + spread * self.rng.standard_normal(len(extra))
-        now = int(_STRENGTHS.searchsorted(self.background.dense.strength))
-        near = {0, *range(max(now - 2, 0), min(now + 3, len(_STRENGTHS))), self._random.randrange(len(_STRENGTHS))}
-        levels = np.arange(len(_STRENGTHS)) if anywhere else np.array(sorted(near))
-        variances = np.concatenate(_STRENGTHS[levels, None] * target.spectra[:, None])
+        now = int(STRENGTHS.searchsorted(self.background.dense.strength))
+        near = {0, *range(max(now - 2, 0), min(now + 3, len(STRENGTHS))), self._random.randrange(len(STRENGTHS))}
+        levels = np.arange(len(STRENGTHS)) if anywhere else np.array(sorted(near))
+        variances = np.concatenate(STRENGTHS[levels, None] * target.spectra[:, None])
         odds = dense_log_likelihoods(target, y, fit.bases, variances).reshape(-1, len(levels))
-        kernel, k = pick(odds + _STRENGTH_PRIOR[levels], self.rng)
-        return Dense(int(kernel), float(_STRENGTHS[levels[k]])) if k else Dense()
+        kernel, k = pick(odds + STRENGTH_PRIOR[levels], self.rng)
+        return Dense(int(kernel), float(STRENGTHS[levels[k]])) if k else Dense()
 
     def update_dense(self, anywhere: bool = False) -> None:
         self._set_background(self._draw_dense(anywhere))

@@ -20,6 +20,7 @@ from widefit.models.additive.space import Space
 from widefit.models.additive.terms import Terms
 from widefit.models.base import Regressor
 from widefit.models.records import Record, predicted
+from widefit.tuning.stacking import agreement_within
 from widefit.tuning.workspace import Workspace
 
 _FEWEST_ROWS = 6  # beyond the covariates; with fewer there is no search
@@ -30,12 +31,7 @@ def _independence(residuals: Array, weights: Array, groups: Array | None) -> Arr
     power = weights / weights.mean()
     if groups is None:
         return power
-    sizes = np.bincount(groups)
-    if len(sizes) == len(groups) or not residuals.any():
-        return power
-    within = np.sum((residuals - (np.bincount(groups, residuals) / sizes)[groups]) ** 2) / (len(groups) - len(sizes))
-    agreement = max(0.0, 1 - within / residuals.var(ddof=1))
-    return power / (1 + (sizes[groups] - 1) * agreement)
+    return power / (1 + (np.bincount(groups)[groups] - 1) * agreement_within(residuals, groups, residuals.var(ddof=1)))
 
 
 def _with_fixed_part(

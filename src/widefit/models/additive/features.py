@@ -11,11 +11,10 @@ from widefit.matrix import Matrix
 from widefit.matrix.base import CELLS_IN_CACHE
 from widefit.matrix.ranks import ranks_of
 from widefit.models.additive.likelihood import Target
+from widefit.models.additive.prior import DOMINANT, FLATTENING
 
 BINS = 24
 _MOST_DENSE_DIRECTIONS = 1200  # Each change of the rows' weights costs the square of this for every row.
-_DOMINANT = 400.0  # the ratio of the largest eigenvalue to the median at which a flatter kernel is offered
-_FLATTENING = 0.25  # the flatter kernel's eigenvalues, as a power of ridge's
 
 
 @summing_kernel
@@ -113,8 +112,8 @@ class Features:
         fixed = orth((fixed * root).T, rcond=1e-9).T
         values, vectors = self._eigenvectors(root, fixed)
         spectra = [values]
-        if len(values) and values.max() >= _DOMINANT * np.median(values):
-            spectra.append(values**_FLATTENING * values.sum() / np.sum(values**_FLATTENING))
+        if len(values) and values.max() >= DOMINANT * np.median(values):
+            spectra.append(values**FLATTENING * values.sum() / np.sum(values**FLATTENING))
         directions = np.vstack([fixed, vectors])
         directions /= root
         return Target(y, power, directions, len(fixed), np.array(spectra), max(float(power.sum()) - len(fixed), 1.0))

@@ -6,16 +6,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.models.additive.likelihood import Fit
-
-INFLATIONS = 3.0 ** np.array([0, 1, 2, 3, 4, 5, 6, 8, 10, 13, 16])
-_GROSS = np.r_[0, 0, np.full(9, 1 / 9)]
-_NONE = np.r_[1.0, np.zeros(10)]
-_TAPER = np.r_[0.6, 0.29, 0.085, 0.02 * 0.25 ** np.arange(8)]
-# The chances of the inflations: normal; a rare outlier; like Student's t with 3 degrees of freedom; contaminated.
-LAWS = np.array(
-    [_NONE, 0.985 * _NONE + 0.015 * _GROSS, 0.995 * _TAPER / _TAPER.sum() + 0.005 * _GROSS, 0.9 * _NONE + 0.1 * _GROSS]
-)
-_LAW_PRIOR = np.log([0.55, 0.15, 0.2, 0.1])  # Normal noise is the likeliest, as it is the most efficient if true.
+from widefit.models.additive.prior import INFLATIONS, LAW_PRIOR, LAWS
 
 
 class Noise(NamedTuple):
@@ -46,10 +37,10 @@ def draw_noise(fit: Fit, rng: np.random.Generator, shrinkages: Array) -> Noise:
     power = fit.background.target.power
     density = _densities(fit, fit.noise * shrinkages)
     likelihood = density @ LAWS.T
-    k, law = pick(power @ np.log(likelihood) + _LAW_PRIOR, rng)
+    k, law = pick(power @ np.log(likelihood) + LAW_PRIOR, rng)
     if law == 0:
-        return Noise(np.ones(len(power)), 0, float(_LAW_PRIOR[0]))
+        return Noise(np.ones(len(power)), 0, float(LAW_PRIOR[0]))
     chances = density[k] * LAWS[law] / likelihood[k, :, law, None]
     level = (chances.cumsum(axis=1) < (1 - 1e-9) * rng.random((len(power), 1))).sum(axis=1)
     log_ratio = np.log(LAWS[law, level] / chances[np.arange(len(level)), level])
-    return Noise(INFLATIONS[level], int(law), float(_LAW_PRIOR[law] + power @ log_ratio))
+    return Noise(INFLATIONS[level], int(law), float(LAW_PRIOR[law] + power @ log_ratio))

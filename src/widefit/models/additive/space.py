@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.models.additive import candidates
+from widefit.models.additive import candidates, prior
 from widefit.models.additive.axes import AXIS_ROWS, fill_axis, fit_scale, normal_scores
 from widefit.models.additive.evidence import draw_candidate
 from widefit.models.additive.features import Features
@@ -15,9 +15,6 @@ from widefit.models.additive.screening import Screen
 from widefit.models.additive.shapes import SHAPES
 
 Site = tuple[int, int, int]  # a shape and its features; one feature is given twice
-_ANOTHER_FEATURE = 0.5  # the prior odds of one more feature in the model
-_LARGER_SIZE = 0.8  # the prior odds of each size against the one below, which has a quarter of its variance
-_MOST_FEATURES = 60
 _CACHED_AXES = 256  # more than the features that one step can name
 _BASIS_ROWS = 512
 _LOG_CHANCES = {code: math.log(shape.chance) for code, shape in SHAPES.items()}
@@ -44,13 +41,9 @@ class Space:
         self.target = target
         self.screen = Screen(features)
         n, p = len(target.y), len(features)
-        # The smallest size is about the least that the rows can detect, so that no term is free.
-        chances = _LARGER_SIZE ** np.arange(13)
-        self.sizes = np.array([4.0 ** np.arange(13) * min(6 / target.freedom, 0.25), np.log(chances / chances.sum())])
-        self.most_features = int(max(1, min(p, target.freedom / 4, _MOST_FEATURES)))
-        steps = [math.log(_ANOTHER_FEATURE * (k + 1) / (p - k)) for k in range(self.most_features)]
-        # By the number of features in the model: uniform over the sets of one size, and geometric over sizes.
-        self.feature_prior: list[float] = [0.0, *np.cumsum(steps).tolist(), -math.inf, -math.inf]
+        self.sizes, by_count = prior.sizes(target.freedom), prior.feature_prior(p, target.freedom)
+        self.most_features = len(by_count) - 1
+        self.feature_prior = [*by_count, -math.inf, -math.inf]
         self.scales: dict[int, Array] = {}
         self._cached: set[int] = set()
         self._slots = np.zeros(p, np.intp)

@@ -1,6 +1,6 @@
-"""How often a default comparison claims something on real matrices where there is nothing to find.
+"""How often a comparison claims something on real matrices where there is nothing to find.
 
-Usage: nulls.py SUITE [--runs N] [--first SEED] [--ways a,b] [--jobs N] [--log FILE]
+Usage: nulls.py SUITE [--runs N] [--first SEED] [--ways a,b] [--methods a,b] [--repeats R] [--jobs N] [--log FILE]
 SUITE has the folders regression, classes and survival, with an .npz file for each data set. The ways are those of
 null_tables.py. Runs that are in the log already are not repeated.
 """
@@ -37,10 +37,10 @@ def claims(result):
 
 
 def one_run(task):
-    name, path, seed = task
+    name, path, seed, settings = task
     X, y, options = draw(name, matrix(path).astype(float), seed)
     with warnings.catch_warnings(action="ignore"):
-        return {"way": name, "seed": seed, **claims(wf.compare(X, y, jobs=1, **options))}
+        return {"way": name, "seed": seed, **claims(wf.compare(X, y, jobs=1, **settings, **options))}
 
 
 if __name__ == "__main__":
@@ -49,13 +49,16 @@ if __name__ == "__main__":
     parser.add_argument("--runs", type=int, default=200, help="of each way")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument("--ways", default=",".join(WAYS))
+    parser.add_argument("--methods", help="by default those of compare")
+    parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--log", type=Path, default=Path("nulls.jsonl"))
     options = parser.parse_args()
     options.log.touch()
     runs, paths = [json.loads(line) for line in options.log.read_text().splitlines()], matrices(options.suite)
     done, seeds = {(run["way"], run["seed"]) for run in runs}, range(options.first, options.first + options.runs)
-    tasks = [(name, paths[seed % len(paths)], seed) for seed in seeds for name in options.ways.split(",")]
+    settings = {"methods": options.methods, "repeats": options.repeats}
+    tasks = [(name, paths[seed % len(paths)], seed, settings) for seed in seeds for name in options.ways.split(",")]
     with options.log.open("a") as log:
         for run in Workers(options.jobs).run(one_run, [task for task in tasks if (task[0], task[2]) not in done]):
             print(json.dumps(run), file=log, flush=True)
@@ -63,5 +66,5 @@ if __name__ == "__main__":
     by_way = pd.DataFrame(runs).drop(columns="seed").groupby("way", sort=False)
     table = by_way.mean().assign(runs=by_way.size()).reset_index()
     table["met"] = (table[list(TARGETS)] <= pd.Series(TARGETS)).all(axis=1)
-    save(table, "nulls")
+    save(table, "nulls_quick" if options.methods else "nulls")
     print(markdown(table))

@@ -7,8 +7,8 @@ from scipy.stats import multivariate_normal, rankdata
 
 import widefit as wf
 from widefit.matrix import as_matrix
-from widefit.models.additive.features import Features
-from widefit.models.additive.likelihood import Background, Dense, Fit, dense_log_likelihoods
+from widefit.models.additive.features import ScreenedFeatures
+from widefit.models.additive.likelihood import Background, DensePart, TermsFit, dense_log_likelihoods
 from widefit.models.additive.shapes import BROAD_SURFACE, CURVE, LINE, PARABOLA, SHAPES
 from widefit.models.additive.space import Space
 from widefit.models.additive.terms import Terms
@@ -24,15 +24,15 @@ class Small:
     def __init__(self, rng, p):
         X = rng.standard_normal((15, p))
         self.y = X[:, 0] + rng.standard_normal(15)
-        self.features = Features(as_matrix(X), np.zeros(0, int))
+        self.features = ScreenedFeatures(as_matrix(X), np.zeros(0, int))
         self.target = self.features.target(self.y, np.ones(15), np.ones((1, 15)))
         self.kernel = ((X - X.mean(axis=0)) / X.var(axis=0)) @ (X - X.mean(axis=0)).T / p
         self.bases = rng.standard_normal((4, 15))
         self.inflation = rng.uniform(1, 4, 15)
-        self.background = Background(self.target, self.inflation, Dense(0, 2.0))
+        self.background = Background(self.target, self.inflation, DensePart(0, 2.0))
 
     def fit(self, background):
-        return Fit(background, self.bases, background.solve(self.bases))
+        return TermsFit(background, self.bases, background.solve(self.bases))
 
     def covariance(self, inflation, strength, *more):
         return np.diag(inflation) + strength * self.kernel + sum(B.T @ B for B in (self.bases, *more))
@@ -46,7 +46,7 @@ class Small:
 @pytest.mark.parametrize("p", [6, 30])
 def test_likelihoods_equal_those_of_the_full_covariance(p, rng):
     small, ones = Small(rng, p), np.ones(15)
-    plain = small.fit(Background(small.target, ones, Dense(0, 5.0))).log_likelihood
+    plain = small.fit(Background(small.target, ones, DensePart(0, 5.0))).log_likelihood
     expected = small.log_likelihood(small.inflation, 2) - small.log_likelihood(ones, 5)
     assert small.fit(small.background).log_likelihood - plain == pytest.approx(expected)
     both = dense_log_likelihoods(small.target, small.y, small.bases, np.outer([0, 5], small.target.spectra[0]))
@@ -80,7 +80,7 @@ def test_a_blind_fit_predicts_like_a_fit_to_the_other_rows(rng):
 
 def test_the_screen_sees_midranks(rng):
     X = np.c_[rng.standard_cauchy(48), rng.integers(3, size=48), np.ones(48), -rng.lognormal(size=48)]
-    features = Features(as_matrix(X), np.zeros(0, int))
+    features = ScreenedFeatures(as_matrix(X), np.zeros(0, int))
     assert features.columns.tolist() == [0, 1, 3]
     assert np.array_equal(features.bins, (rankdata(X[:, [0, 1, 3]], axis=0).T - 0.5) // 2)
     assert_allclose(features.scores.std(axis=1), 1, atol=1e-5)

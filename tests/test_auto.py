@@ -14,7 +14,7 @@ from widefit.families import Classes, Counts, Numeric, Survival
 from widefit.matrix import as_matrix
 from widefit.models import records, registry
 from widefit.models.auto.members import suitable
-from widefit.tuning.stacking import HeldOut, Prior, stack
+from widefit.tuning.stacking import StackingRows, WeightPrior, stack
 from widefit.tuning.workspace import Workspace
 
 FAMILIES = pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_weights_minimise_the_familys_loss_on_many_rows(rng, family):
     etas = 0.7 * rng.standard_normal((2, 4000, family.outputs))
     y = family.sample(0.7 * etas[0] + 0.3 * etas[1], rng)
     best = minimize_scalar(lambda share: family.mean_loss(y, family.response(share * etas[0] + (1 - share) * etas[1])))
-    weights = stack(HeldOut.of(family, y, np.ones(4000), None), etas, np.ones(2), Prior(6.0, np.inf))
+    weights = stack(StackingRows.of(family, y, np.ones(4000), None), etas, np.ones(2), WeightPrior(6.0, np.inf))
     assert_allclose(weights, [best.x, 1 - best.x], atol=0.02)
 
 
@@ -44,7 +44,9 @@ def test_copies_of_a_model_share_its_weight_as_the_prior_does(rng):
     y = rng.standard_normal(50)
     good = y + 0.1 * rng.standard_normal(50)
     etas = np.array([good, good, 100 * rng.standard_normal(50)])[:, :, None]
-    weights = stack(HeldOut.of(Numeric(), y, np.ones(50), None), etas, np.array([3.0, 1.0, 1.0]), Prior(6.0, np.inf))
+    weights = stack(
+        StackingRows.of(Numeric(), y, np.ones(50), None), etas, np.array([3.0, 1.0, 1.0]), WeightPrior(6.0, np.inf)
+    )
     assert_allclose(weights, [0.75, 0.25, 0], atol=1e-6)
 
 

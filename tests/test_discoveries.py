@@ -11,9 +11,9 @@ from scipy.stats import nbinom
 from widefit._core.errors import InputError
 from widefit.discovery import chains as sampling
 from widefit.discovery.nuisance import Nuisance
-from widefit.discovery.samples import Samples
-from widefit.discovery.search import Candidates
-from widefit.discovery.selection import Found, select
+from widefit.discovery.posterior import Candidates
+from widefit.discovery.samples import AnalysisRows
+from widefit.discovery.selection import CredibleSet, select
 from widefit.discovery.sets import find_sets
 from widefit.discovery.targets import questions
 from widefit.discovery.terms import PLAIN, keys_of
@@ -29,7 +29,7 @@ def test_the_sampler_visits_models_as_often_as_enumeration_with_full_covariances
     X = rng.standard_normal((rows, columns)) + rng.standard_normal((rows, 1))
     groups, weights, age = np.arange(rows) // 4, rng.uniform(0.5, 2, rows), rng.standard_normal((rows, 1))
     y = 0.5 * X[:, 0] + age[:, 0] + 0.7 * rng.standard_normal(10)[groups] + rng.standard_normal(rows)
-    samples = Samples.of(X, y, age, groups, weights, None)
+    samples = AnalysisRows.of(X, y, age, groups, weights, None)
     (question,) = questions(samples, Numeric())
     candidates = Candidates.spread_over(samples)
     factors = candidates.factors()
@@ -212,7 +212,9 @@ def test_tables_with_nothing_to_learn_give_an_empty_answer(family, rng):
 
 
 def test_sets_are_narrowed_as_far_as_the_error_rate_allows():
-    candidates = [Found(np.array(features), chance, -1) for features, chance in [([0], 0.85), ([0, 1], 1), ([2], 0.99)]]
+    candidates = [
+        CredibleSet(np.array(features), chance, -1) for features, chance in [([0], 0.85), ([0, 1], 1), ([2], 0.99)]
+    ]
     chosen = {fdr: [list(found.features) for found in select(candidates, fdr)] for fdr in (0.001, 0.05, 0.1)}
     assert chosen == {0.001: [[0, 1]], 0.05: [[0, 1], [2]], 0.1: [[2], [0]]}
 

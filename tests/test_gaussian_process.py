@@ -13,7 +13,7 @@ from widefit.models import records
 from widefit.models.kernels.estimators import GaussianProcess, GaussianProcessClassifier, GaussianProcessSurvival
 from widefit.models.kernels.posterior import Regression, group_blocks
 from widefit.models.kernels.process import KERNELS, covariance, distances
-from widefit.models.kernels.views import WORDS, Recipe, recipes
+from widefit.models.kernels.views import WORDS, ViewChoice, view_choices
 
 
 def _kriging(kernel, y, weights, noise, train, test):
@@ -74,7 +74,7 @@ def test_a_linear_process_on_markers_estimates_heritability(rng):
 @pytest.mark.parametrize("transform", WORDS)
 def test_a_view_treats_new_rows_as_it_did_the_training_rows(rng, transform):
     X = rng.gamma(1, size=(30, 25))
-    view, gram = Recipe(transform, True).learn(as_matrix(X))
+    view, gram = ViewChoice(transform, True).learn(as_matrix(X))
     one_by_one = np.vstack([view.of(as_matrix(row[None])) for row in X])
     assert_allclose(one_by_one @ one_by_one.T, gram, atol=1e-9)
     assert_allclose(one_by_one.std(axis=0), 1)
@@ -82,7 +82,7 @@ def test_a_view_treats_new_rows_as_it_did_the_training_rows(rng, transform):
 
 def test_ranks_follow_exact_ranks_and_keep_ties(rng):
     X = np.round(rng.standard_normal((96, 4)), 1)
-    viewed = Recipe("ranks", True).learn(as_matrix(X))[0].of(as_matrix(X))
+    viewed = ViewChoice("ranks", True).learn(as_matrix(X))[0].of(as_matrix(X))
     for exact, found in zip(rankdata(X, axis=0).T, viewed.T):
         assert np.corrcoef(exact, found)[0, 1] > 0.995
         assert all(np.ptp(found[exact == rank]) == 0 for rank in exact)
@@ -98,7 +98,7 @@ def _spectra(rng, n):
 
 def test_views_are_offered_by_the_kind_of_table(rng):
     def offered(X):
-        return {recipe.transform for recipe in recipes(as_matrix(X), np.arange(len(X)), True, None)}
+        return {choice.transform for choice in view_choices(as_matrix(X), np.arange(len(X)), True, None)}
 
     spectra = _spectra(rng, 40)[0]
     assert "snv_slope" in offered(spectra)

@@ -13,8 +13,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import widefit as wf
 from widefit._core import simd
 from widefit._core.jit import helper, kernel
+from widefit.models.linear.nets.newton.state import Newton
 from widefit.models.linear.products import first_to_vanish
-from widefit.models.linear.sparse.newton.state import Newton
 from widefit.tables.formats.text.scanning import Strings, scan
 
 BENCHMARKS = Path(__file__).parents[1] / "benchmarks"
@@ -118,7 +118,7 @@ def test_a_factor_grows_from_any_size(rng, monkeypatch):
     X = rng.standard_normal((60, 200)).cumsum(1)
     y = X[:, 50] - X[:, 150] + 3 * rng.standard_normal(60) > 0
     roomy, capacities, grown = wf.LogisticNetCV(l1_ratio=0.5).fit(X, y), [], Newton.grown
-    monkeypatch.setattr("widefit.models.linear.sparse.newton.generalised.LARGEST_FACTOR", 12)
+    monkeypatch.setattr("widefit.models.linear.nets.newton.generalised.LARGEST_FACTOR", 12)
     monkeypatch.setattr(Newton, "grown", lambda state: capacities.append(state.capacity) or grown(state))
     tight = wf.LogisticNetCV(l1_ratio=0.5).fit(X, y)
     assert len(set(capacities)) > 1

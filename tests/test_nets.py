@@ -226,7 +226,7 @@ def test_cox_passes_scikit_learns_checks(model):
 @pytest.mark.parametrize("l1_ratio", [1.0, 0.0])
 @pytest.mark.parametrize("tuned", [wf.ElasticNetCV, wf.LogisticNetCV])
 def test_a_large_sparse_matrix_gets_the_dense_fit_from_the_looser_solver(tuned, l1_ratio, rng, monkeypatch):
-    monkeypatch.setattr("widefit.models.linear.sparse.newton.generalised._LARGEST_SMALL_SPARSE", 0)
+    monkeypatch.setattr("widefit.models.linear.nets.newton.generalised._LARGEST_SMALL_SPARSE", 0)
     X = rng.exponential(size=(120, 700)) * (rng.random((120, 700)) < 0.2)
     y = target("two classes", X, rng) if tuned is wf.LogisticNetCV else 50 + X[:, 0] - X[:, 1] + rng.normal(0, 0.5, 120)
     weights, factors = rng.uniform(0.5, 2, 120), np.r_[1, 0, np.inf, np.ones(697)]

@@ -206,7 +206,7 @@ def test_walking_the_folds_one_by_one_to_save_memory_changes_nothing(seed, monke
     X = spectra(rng, 30, 60, 0.9 * (seed % 2))
     y = X[:, 0] + 0.3 * rng.standard_cauchy(30)
     together = wf.LassoCV(cv=15).fit(X, y)
-    monkeypatch.setattr("widefit.models.linear.sparse.cross_validation._FREE_DOUBLES", 0)
+    monkeypatch.setattr("widefit.models.linear.nets.cross_validation._FREE_DOUBLES", 0)
     apart = wf.LassoCV(cv=15).fit(X, y)
     assert_allclose(apart.cv_mean_, together.cv_mean_, rtol=1e-8)
     assert_allclose(apart.coef_path_, together.coef_path_, atol=1e-8)

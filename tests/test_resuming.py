@@ -17,7 +17,7 @@ from widefit.comparison import tasks
 @pytest.fixture
 def fitted(monkeypatch):
     """The labels of the methods as they are fitted."""
-    labels, fit = [], tasks.fit_contender
+    labels, fit = [], tasks.fit_compared
 
     def counting(problem, training, contender, seed):
         labels.append(contender.label)
@@ -25,7 +25,7 @@ def fitted(monkeypatch):
             raise KeyboardInterrupt
         return fit(problem, training, contender, seed)
 
-    monkeypatch.setattr(tasks, "fit_contender", counting)
+    monkeypatch.setattr(tasks, "fit_compared", counting)
     monkeypatch.setattr("widefit.report.comparison_report.write_comparison_report", lambda *_: None)
     return labels
 

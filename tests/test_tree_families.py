@@ -19,8 +19,8 @@ from widefit.models import records
 from widefit.models.trees.boosting import BoostedClassifier, BoostedPoisson, BoostedRegressor, BoostedSurvival
 from widefit.models.trees.classifiers import ClassificationTree, RandomForestClassifier
 from widefit.models.trees.forest import RandomForest, RegressionTree
-from widefit.models.trees.search import RandomForestCV
 from widefit.models.trees.survival import SurvivalForest
+from widefit.models.trees.tuned_forest import RandomForestCV
 from widefit.report.tree_figure import plot_tree
 from widefit.tuning.workspace import Workspace
 

@@ -5,6 +5,7 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import assert_all_finite, check_array
 
 from widefit._core.arrays import Array
@@ -23,7 +24,7 @@ def require_finite(X: Any) -> Any:
     return X
 
 
-def checked_weights(sample_weight: Any, n: int) -> Array:
+def checked_weights(sample_weight: ArrayLike | None, n: int) -> Array:
     if sample_weight is None:
         return np.ones(n)
     if isinstance(sample_weight, Real):
@@ -49,7 +50,7 @@ def require_time_and_event(shape: tuple[int, ...]) -> None:
         raise InputError(f"A survival y needs two columns, time and event, and this one has shape {shape}.{entry}")
 
 
-def group_codes(groups: Any, n: int) -> Array | None:
+def group_codes(groups: ArrayLike | None, n: int) -> Array | None:
     """Group labels of any type as integers 0, 1, ..., in order of first appearance."""
     if groups is None:
         return None

@@ -1,4 +1,4 @@
-"""Getting every piece of a comparison: from the store if it is there, and else from the workers.
+"""Getting every result of a comparison: from the store if it is there, and else from the workers.
 
 The store holds no rows of the table. A kernel method's record keeps their numbers, and gets the rows back on resuming.
 """
@@ -17,10 +17,10 @@ from widefit._core.arrays import Array
 from widefit._runtime.fingerprint import fingerprint
 from widefit._runtime.fits import Fits
 from widefit._runtime.workers import Workers
-from widefit.comparison.contenders import Contender
+from widefit.comparison.methods import ComparedMethod
 from widefit.comparison.outer_splits import Outer
 from widefit.comparison.problem import Problem
-from widefit.comparison.tasks import WHOLE, Piece, Task, run_task
+from widefit.comparison.tasks import WHOLE, ResultKey, Task, run_task
 from widefit.comparison.training import train_on
 from widefit.matrix import Matrix
 from widefit.models.adjusting import remainder_of
@@ -48,7 +48,7 @@ def get(store: Fits, key: str) -> Any:
 class Work(NamedTuple):
     problem: Problem
     splits: Sequence[Outer]
-    contenders: Sequence[Contender]
+    compared_methods: Sequence[ComparedMethod]
     panel_sizes: Sequence[int]
     fdr: float | None
 
@@ -57,44 +57,48 @@ class Work(NamedTuple):
         if self.fdr is not None:
             yield Task(fdr=self.fdr)
         small = np.prod(self.problem.values.shape) <= _CELLS_WORTH_KEEPING
-        yield Task(WHOLE, None, self.contenders, self.panel_sizes, keeps_estimators=bool(small))
+        yield Task(WHOLE, None, self.compared_methods, self.panel_sizes, keeps_estimators=bool(small))
         for number, split in enumerate(self.splits, 1):
-            yield Task(number, split, self.contenders, self.panel_sizes)
+            yield Task(number, split, self.compared_methods, self.panel_sizes)
 
 
 class _Keys:
-    """A piece's key names the code, the data, the seed, its split, and its method or setting."""
+    """A result's key in the store names the code, the data, the seed, its split, and its method or setting."""
 
     def __init__(self, work: Work) -> None:
         self.data = fingerprint(work.problem._replace(values=work.problem.values.stored()))  # type: ignore[arg-type]
         self._work = work
-        self._methods = {contender.label: fingerprint(contender[1:-1]) for contender in work.contenders}
+        self._methods = {compared.label: fingerprint(compared[1:-1]) for compared in work.compared_methods}
 
-    def __call__(self, piece: Piece) -> str:
+    def __call__(self, result_key: ResultKey) -> str:
         work = self._work
-        setting = {"panels": work.panel_sizes, "findings": work.fdr}.get(piece.kind, self._methods.get(piece.label))
-        key = hashlib.sha256(repr((self.data, piece.kind, piece.number, setting)).encode())
-        for rows in () if piece.number == WHOLE else work.splits[piece.number - 1][2:]:
+        setting = {"panels": work.panel_sizes, "findings": work.fdr}.get(
+            result_key.kind, self._methods.get(result_key.label)
+        )
+        key = hashlib.sha256(repr((self.data, result_key.kind, result_key.number, setting)).encode())
+        for rows in () if result_key.number == WHOLE else work.splits[result_key.number - 1][2:]:
             key.update(repr(len(rows)).encode() + rows.tobytes())
         return key.hexdigest()
 
 
-def _pieces_of(task: Task) -> list[Piece]:
+def _results_of(task: Task) -> list[ResultKey]:
     if task.fdr is not None:
-        return [Piece("findings")]
+        return [ResultKey("findings")]
     kinds = ("fit", "record") if task.split is None else ("fit",)
-    pieces = [Piece(kind, task.number, contender.label) for contender in task.contenders for kind in kinds]
+    results = [ResultKey(kind, task.number, compared.label) for compared in task.compared_methods for kind in kinds]
     return (
-        pieces + [Piece("predictor")] * (task.split is None) + [Piece("panels", task.number)] * bool(task.panel_sizes)
+        results
+        + [ResultKey("predictor")] * (task.split is None)
+        + [ResultKey("panels", task.number)] * bool(task.panel_sizes)
     )
 
 
-def _left_to_do(task: Task, known: dict[Piece, Any]) -> Task | None:
-    missing = [piece for piece in _pieces_of(task) if piece not in known]
-    labels, kinds = {piece.label for piece in missing}, {piece.kind for piece in missing}
-    contenders = [contender for contender in task.contenders if contender.label in labels]
+def _left_to_do(task: Task, known: dict[ResultKey, Any]) -> Task | None:
+    missing = [result_key for result_key in _results_of(task) if result_key not in known]
+    labels, kinds = {result_key.label for result_key in missing}, {result_key.kind for result_key in missing}
+    compared_methods = [compared for compared in task.compared_methods if compared.label in labels]
     return (
-        task._replace(contenders=contenders, panel_sizes=task.panel_sizes if "panels" in kinds else ())
+        task._replace(compared_methods=compared_methods, panel_sizes=task.panel_sizes if "panels" in kinds else ())
         if missing
         else None
     )
@@ -111,24 +115,24 @@ class Collector:
     def __init__(self, work: Work, store: Fits | None) -> None:
         self._work = work
         self._store = store
-        self.pieces: dict[Piece, Any] = {}
+        self.results: dict[ResultKey, Any] = {}
         if store is not None:
             self._key = _Keys(work)
             if get(store, _DATA) != self._key.data:  # Fits to other data would only fill the disk.
                 store.keep_only([OUTCOME])
                 put(store, _DATA, self._key.data)
-            wanted = (piece for task in work.tasks() for piece in _pieces_of(task))
+            wanted = (result_key for task in work.tasks() for result_key in _results_of(task))
             table = cache(partial(_kernel_rows, work.problem))
-            self.pieces = {
-                piece: with_parts_changed(found[0], lambda part: part.with_rows(table()))
-                for piece in wanted
-                if (found := get(store, self._key(piece)))
+            self.results = {
+                result_key: with_parts_changed(found[0], lambda part: part.with_rows(table()))
+                for result_key in wanted
+                if (found := get(store, self._key(result_key)))
             }
-        self._tasks = [left for task in work.tasks() if (left := _left_to_do(task, self.pieces))]
+        self._tasks = [left for task in work.tasks() if (left := _left_to_do(task, self.results))]
 
     @property
     def fits_reused(self) -> int:
-        return sum(piece.kind == "fit" for piece in self.pieces)
+        return sum(result_key.kind == "fit" for result_key in self.results)
 
     def stages(self) -> dict[str, float]:
         """The work left, in methods fitted to one training set."""
@@ -141,11 +145,11 @@ class Collector:
         weights = {(task.number, task.fdr is None): _weight(task) for task in self._tasks}
         with workers.sharing(self._work.problem) as handle:
             for done in workers.run(run_task, self._tasks, handle):
-                self.pieces |= done
-                for piece, value in done.items() if self._store is not None else ():
-                    if piece.kind != "estimator" and can_be_saved(value):
+                self.results |= done
+                for result_key, value in done.items() if self._store is not None else ():
+                    if result_key.kind != "estimator" and can_be_saved(value):
                         stored = with_parts_changed(value, lambda part: part.without_rows())
-                        put(self._store, self._key(piece), [stored])  # type: ignore[arg-type]
+                        put(self._store, self._key(result_key), [stored])  # type: ignore[arg-type]
                 first = next(iter(done))
                 fitting = first.kind != "findings"
                 advance(FITTING if fitting else DISCOVERING, weights[first.number, fitting])
@@ -153,4 +157,4 @@ class Collector:
 
 def _weight(task: Task) -> float:
     """Discoveries take about as long as the six default methods on two training sets."""
-    return 12.0 if task.fdr is not None else 0.5 + sum(not contender.is_baseline for contender in task.contenders)
+    return 12.0 if task.fdr is not None else 0.5 + sum(not compared.is_baseline for compared in task.compared_methods)

@@ -11,8 +11,8 @@ from widefit.comparison import final_model, verdict
 from widefit.comparison.alerts import sample_alerts, sample_table
 from widefit.comparison.collecting import Work
 from widefit.comparison.domain import fit_domain
-from widefit.comparison.exhibits import make_exhibits
 from widefit.comparison.features import rank_features
+from widefit.comparison.figure_data import make_figure_data
 from widefit.comparison.findings import named_sets
 from widefit.comparison.finished import Finished
 from widefit.comparison.model import Model
@@ -128,7 +128,7 @@ def conclude(finished: Finished, test: Dataset | None, settings: Settings, prepa
         descriptions=finished.descriptions,
         additive=_additive(finished),
         about_features=None if about is None else about.rename_axis("feature").reset_index(),
-        exhibits=make_exhibits(problem, encoder, X, rankings.leading[:_FEATURES_SHOWN], settings.standardize),
+        exhibits=make_figure_data(problem, encoder, X, rankings.leading[:_FEATURES_SHOWN], settings.standardize),
         alerts=list(map(spelled, _alerts(finished, prepared, samples))),
         notes=list(map(spelled, _notes(finished, test, prepared))),
         saving=list(map(spelled, final_model.saving_notes(model, finished, settings))),

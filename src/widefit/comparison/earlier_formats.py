@@ -13,8 +13,8 @@ from widefit.comparison.predictor import Predictor
 from widefit.comparison.targets.numeric import Intervals
 from widefit.families import Numeric
 from widefit.models.adjusting import Adjusted
-from widefit.models.covariates import Basis, Term
-from widefit.models.kernels.process import Mean
+from widefit.models.covariates import Basis, CovariateTerm
+from widefit.models.kernels.process import ProcessMean
 from widefit.models.records import Record, rebuild, saved
 from widefit.tables import Schema
 from widefit.tables.encoding import Encoder
@@ -28,7 +28,7 @@ class _Fields(dict[str, Any]):
 
 for _kind in ("predictor", "adjustment", "joined"):
     saved(_kind)(lambda **fields: _Fields(fields))
-saved("process_mean")(lambda kernel, **fields: Mean(_KERNELS[kernel], **fields))
+saved("process_mean")(lambda kernel, **fields: ProcessMean(_KERNELS[kernel], **fields))
 saved("sparse_rows")(lambda values, indices, starts, shape: (values, indices, starts, shape))
 
 
@@ -93,7 +93,7 @@ def from_format_1(about: dict[str, Any], arrays: Mapping[str, Array]) -> Model:
 def _with_encoded_covariates(model: Model) -> Model:
     """Format 1 encoded the covariates after the features. They become a basis, whose columns are centred."""
     encoder, width, predictor = model.predictor.encoder, model.schema.width, model.predictor
-    own, blank = encoder.source < width, Term(*np.zeros((5, 0)))
+    own, blank = encoder.source < width, CovariateTerm(*np.zeros((5, 0)))
     terms = [
         blank._replace(levels=encoder.code[encoder.source == j])
         if model.schema.is_text[j]

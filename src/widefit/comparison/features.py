@@ -8,7 +8,7 @@ import pandas as pd
 from widefit._core.arrays import Array, ranking
 from widefit.comparison.clusters import correlated_clusters
 from widefit.comparison.finished import Finished
-from widefit.comparison.fits import Description, Fit
+from widefit.comparison.fits import Description, MethodFit
 from widefit.matrix import Matrix
 from widefit.models.records import saved
 
@@ -45,7 +45,7 @@ class Rankings(NamedTuple):
         )
 
 
-def _by_merit(fits: dict[str, list[Fit]], gains: dict[str, float], p: int) -> Array:
+def _by_merit(fits: dict[str, list[MethodFit]], gains: dict[str, float], p: int) -> Array:
     """The features that any fit chose or ranked highly, best first. A method that predicts better has more say."""
     merit = np.zeros(p)
     for label, (whole, *folds) in fits.items():

@@ -8,7 +8,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from widefit._core.arrays import Array, ranking, shares
-from widefit.comparison.contenders import Contender
+from widefit.comparison.methods import ComparedMethod
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import Training
 from widefit.models import fitting, inspection
@@ -45,7 +45,7 @@ class Description(NamedTuple):
 
 
 @saved("fit")
-class Fit(NamedTuple):
+class MethodFit(NamedTuple):
     seconds: float = np.nan
     n_selected: float = np.nan
     chosen: Array | None = None  # feature numbers
@@ -55,15 +55,15 @@ class Fit(NamedTuple):
     error: str | None = None
 
 
-def fit_contender(problem: Problem, training: Training, contender: Contender, seed: int) -> tuple[Fitted, float]:
+def fit_compared(problem: Problem, training: Training, compared: ComparedMethod, seed: int) -> tuple[Fitted, float]:
     """The fitted estimator, and the seconds that it took beyond what other methods had computed already."""
-    model, workspace = clone(contender.estimator), training.workspace
-    if contender.seeded:
+    model, workspace = clone(compared.estimator), training.workspace
+    if compared.seeded:
         fitting.set_seed(model, seed)
     if (factors := model.get_params().get("penalty_factor")) is not None:
         model.set_params(penalty_factor=np.asarray(factors)[training.predictor.encoder.source])
     with fitting.stopwatch() as seconds:
-        fitted = fit_method(model, workspace if contender.adjusted else replace(workspace, covariates=None), seed)
+        fitted = fit_method(model, workspace if compared.adjusted else replace(workspace, covariates=None), seed)
     return fitted, seconds[0]
 
 
@@ -92,7 +92,7 @@ def _describe(model: Any, training: Training, importance: Array | None, count: i
     return Description(importance, coefficient, tuned, model.account(), curve, paths, getattr(model, "terms_", None))
 
 
-def summarise(model: Any, problem: Problem, training: Training, seconds: float, whole: bool) -> Fit:
+def summarise(model: Any, problem: Problem, training: Training, seconds: float, whole: bool) -> MethodFit:
     source, X = training.predictor.encoder.source, training.workspace.matrix
     (n, p), count = X.shape, problem.values.shape[1]
     importance, selected = inspection.importances_of(model, X), inspection.selection_of(model, p)
@@ -104,4 +104,6 @@ def summarise(model: Any, problem: Problem, training: Training, seconds: float, 
         chosen = ranking(importance, problem.seed)[: min(TOP, count // 4 + 1)]
     if not n_selected and importance is not None and importance.any():
         n_selected = int(np.count_nonzero(importance))  # It is sure of no one feature, but predicts from many.
-    return Fit(seconds, n_selected, chosen, None, _describe(model, training, importance, count) if whole else None)
+    return MethodFit(
+        seconds, n_selected, chosen, None, _describe(model, training, importance, count) if whole else None
+    )

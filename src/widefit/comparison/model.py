@@ -15,7 +15,7 @@ from widefit._core.spelling import python_messages, spelled
 from widefit._core.wording import counted, listing
 from widefit.comparison.domain import Domain
 from widefit.comparison.predictor import Predictor
-from widefit.comparison.targets.base import Output, Request
+from widefit.comparison.targets.base import Output, OutputOptions
 from widefit.comparison.targets.survival import checked_times
 from widefit.matrix import as_matrix
 from widefit.models.records import Record, parts_of, saved
@@ -98,7 +98,7 @@ class Model:
         """
         prediction = self._predict(self._samples(X, covariates), exposure, [], flags=False)[0]
         if self.predictor.family.has_labels:
-            return self.output.columns(prediction, Request())["predicted"]
+            return self.output.columns(prediction, OutputOptions())["predicted"]
         return prediction
 
     @python_messages
@@ -149,7 +149,7 @@ class Model:
             self._output_of("survival", "--times")
         notes = list(samples.notes)
         prediction, outside = self._predict(samples, exposure, notes, flags=True)
-        columns = self.output.columns(prediction, Request(level, checked_times(times)))
+        columns = self.output.columns(prediction, OutputOptions(level, checked_times(times)))
         table = pd.DataFrame({"id": samples.ids, **columns, "out_of_domain": outside})
         table.attrs["notes"] = list(map(spelled, notes))
         return table

@@ -10,8 +10,8 @@ import pandas as pd
 
 from widefit._core.errors import InputError
 from widefit._core.wording import brief
-from widefit.comparison.exhibits import Exhibits
 from widefit.comparison.features import Rankings
+from widefit.comparison.figure_data import FigureData
 from widefit.comparison.findings import Findings, named_sets
 from widefit.comparison.fits import Description
 from widefit.comparison.model import Model
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
     descriptions: dict[str, Description]  # of each method but the baselines
     additive: Any  # the record of a method that has `terms`, or None
     about_features: pd.DataFrame | None  # its column `feature` has the names
-    exhibits: Exhibits
+    exhibits: FigureData
     alerts: list[str]
     notes: list[str]
     saving: list[str]  # what to know before sharing the model

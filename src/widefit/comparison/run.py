@@ -14,16 +14,16 @@ from widefit._runtime.fits import Fits
 from widefit._runtime.workers import Workers, open_workers
 from widefit.comparison.collecting import REPORTING, Collector, Work
 from widefit.comparison.conclusion import conclude
-from widefit.comparison.contenders import Contender, default_methods, make_contenders
 from widefit.comparison.finished import Finished
 from widefit.comparison.footprint import affordable_workers
+from widefit.comparison.methods import ComparedMethod, default_methods, make_methods
 from widefit.comparison.outer_splits import outer_splits
 from widefit.comparison.preparation import prepare
 from widefit.comparison.problem import Problem
 from widefit.comparison.result import Comparison
 from widefit.comparison.settings import Settings
 from widefit.comparison.targets import target_of
-from widefit.comparison.tasks import WHOLE, Piece, Task, run_task
+from widefit.comparison.tasks import WHOLE, ResultKey, Task, run_task
 from widefit.discovery.panels import panel_sizes
 from widefit.models.base import Estimator
 from widefit.tables import Dataset
@@ -50,18 +50,22 @@ def _panel_sizes(problem: Problem, settings: Settings) -> list[int]:
     return panel_sizes(n, p, wanted)
 
 
-def _worker_count(problem: Problem, contenders: list[Contender], settings: Settings, jobs: int | None) -> int:
+def _worker_count(
+    problem: Problem, compared_methods: list[ComparedMethod], settings: Settings, jobs: int | None
+) -> int:
     """Unless the user has set it, the number of cores is lowered to what the memory allows."""
     most, repeats = Workers(jobs).count, whole_number("--repeats", settings.repeats, 1)
-    return affordable_workers(problem, contenders, repeats, most, fewest=1 if jobs in (None, -1) else most)
+    return affordable_workers(problem, compared_methods, repeats, most, fewest=1 if jobs in (None, -1) else most)
 
 
-def _estimators(problem: Problem, contenders: list[Contender], known: dict[Piece, Any]) -> dict[str, Any]:
+def _estimators(
+    problem: Problem, compared_methods: list[ComparedMethod], known: dict[ResultKey, Any]
+) -> dict[str, Any]:
     """Estimators are kept neither in the store nor for a large table, and are fitted again when they are asked for."""
-    missing = [contender for contender in contenders if Piece("estimator", WHOLE, contender.label) not in known]
+    missing = [compared for compared in compared_methods if ResultKey("estimator", WHOLE, compared.label) not in known]
     if missing:
         known = known | next(Workers(1).run(run_task, [Task(WHOLE, None, missing, keeps_estimators=True)], problem))
-    return {contender.label: known[Piece("estimator", WHOLE, contender.label)] for contender in contenders}
+    return {compared.label: known[ResultKey("estimator", WHOLE, compared.label)] for compared in compared_methods}
 
 
 @contextmanager
@@ -81,27 +85,31 @@ def running_comparison(
     if settings.times is not None and not target_of(data.family).takes_times:
         raise InputError("--times is for a survival target, which needs --event.")
     plain = Problem.of(data, None, (), 0)
-    contenders, sizes = make_contenders(plain, settings), _panel_sizes(plain, settings)
+    compared_methods, sizes = make_methods(plain, settings), _panel_sizes(plain, settings)
     fdr = checked_fdr(settings.fdr) if settings.discoveries else None
-    foreign = [contender.estimator for contender in contenders if not (contender.seeded or contender.is_baseline)]
+    foreign = [compared.estimator for compared in compared_methods if not (compared.seeded or compared.is_baseline)]
     foreign = [model for model in foreign if not isinstance(model, Estimator) or "estimators" in model.get_params()]
-    count = _worker_count(plain._replace(steps=settings.preprocess), contenders, settings, 1 if scheduler else jobs)
+    count = _worker_count(
+        plain._replace(steps=settings.preprocess), compared_methods, settings, 1 if scheduler else jobs
+    )
     with open_workers(count, scheduler, foreign, say) as workers, messenger.announcing_compilation():
         prepared = prepare(data, test, settings)
         unsuited = [name for name, suits in default_methods(plain).items() if not suits and settings.methods is None]
         prepared.notes.extend(f"Left out {name}, which would expand this compact table." for name in unsuited)
         for text in [*prepared.notes, *(f"Check this: {alert}" for alert in prepared.alerts)]:
             say(text)
-        work = Work(prepared.problem, outer_splits(prepared.problem, data, settings), contenders, sizes, fdr)
+        work = Work(prepared.problem, outer_splits(prepared.problem, data, settings), compared_methods, sizes, fdr)
         collector = Collector(work, store)
         if collector.fits_reused:
             say(f"Reusing {counted(collector.fits_reused, 'stored fit')}.")
         with messenger.stages(collector.stages(), seconds_after=_SECONDS_TO_REPORT) as advance:
             collector.run(workers, advance)
             advance(REPORTING, 0)
-            outcome, model = conclude(Finished(data, work, collector.pieces, settings.final), test, settings, prepared)
-            scored = [contender for contender in contenders if contender.label in set(outcome.scores.method)]
-            live = {piece: value for piece, value in collector.pieces.items() if piece.kind == "estimator"}
+            outcome, model = conclude(Finished(data, work, collector.results, settings.final), test, settings, prepared)
+            scored = [compared for compared in compared_methods if compared.label in set(outcome.scores.method)]
+            live = {
+                result_key: value for result_key, value in collector.results.items() if result_key.kind == "estimator"
+            }
             yield Comparison(outcome, partial(_same, model), partial(_estimators, work.problem, scored, live))
 
 

@@ -6,7 +6,7 @@ from scipy.stats import false_discovery_control
 
 from widefit._core.arrays import Array
 from widefit.discovery.regressions import Regressions
-from widefit.discovery.samples import Samples
+from widefit.discovery.samples import AnalysisRows
 from widefit.discovery.score_test import ScoreTest
 from widefit.discovery.targets import class_names
 from widefit.families import Family
@@ -32,7 +32,7 @@ def _clearest(regressions: list[Regressions], columns: Array) -> Array:
     return np.column_stack([effects[clearest], errors[clearest], places // columns.shape[1]])
 
 
-def _effects(samples: Samples, regressions: list[Regressions]) -> Array:
+def _effects(samples: AnalysisRows, regressions: list[Regressions]) -> Array:
     results = np.full((samples.features, 3), np.nan)
     widths = np.bincount(samples.sources)
     by_feature = np.argsort(samples.sources, kind="stable")
@@ -45,7 +45,7 @@ def _effects(samples: Samples, regressions: list[Regressions]) -> Array:
     return results
 
 
-def _p_values(samples: Samples, regressions: list[Regressions]) -> pd.Series:
+def _p_values(samples: AnalysisRows, regressions: list[Regressions]) -> pd.Series:
     """By feature. Simes's test joins the columns of one."""
     test = ScoreTest.of(samples, regressions)
     blocks = samples.blocks(np.arange(len(samples.sources)), len(regressions))
@@ -90,7 +90,7 @@ def associations(
         `p_value`, and Benjamini and Hochberg's `q_value`. A feature that cannot be tested has NaN. With more than two
         classes, `class` names the one whose odds against the rest the effect is on.
     """
-    samples = Samples.of(X, y, covariates, groups, weights, sources)
+    samples = AnalysisRows.of(X, y, covariates, groups, weights, sources)
     table = pd.DataFrame(np.nan, range(samples.features), ["effect", "se", "p_value", "q_value"])
     places = np.full(samples.features, np.nan)
     contrasts = family.contrasts(samples.y)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.discovery.gibbs import PROPOSALS, Pool, Scratch, sweep
+from widefit.discovery.gibbs import PROPOSALS, Scratch, TermPool, sweep
 from widefit.discovery.nuisance import Nuisance, Products
 from widefit.discovery.prior import (
     HIDDEN_NOISE,
@@ -17,7 +17,7 @@ from widefit.discovery.prior import (
     Prior,
     slab_prior,
 )
-from widefit.discovery.targets import Response
+from widefit.discovery.targets import LatentResponse
 from widefit.discovery.terms import KIND_OF, OUTLIER, SHAPES, Shortlist, parts_of
 
 CHAINS = 4
@@ -42,7 +42,7 @@ class Draws(NamedTuple):
 class Chains:
     """The state of every chain: its setting, its slab, the keys in its slots, and its draw of the response."""
 
-    def __init__(self, nuisance: Nuisance, response: Response, prior: Prior, rng: np.random.Generator) -> None:
+    def __init__(self, nuisance: Nuisance, response: LatentResponse, prior: Prior, rng: np.random.Generator) -> None:
         self.nuisance = nuisance
         self.response = response
         self.prior = prior
@@ -86,13 +86,13 @@ class Chains:
         inflations[broken] = (observed @ left**2 - (observed @ left) ** 2) / max(left.var(), 1e-300)
         return np.maximum(inflations, 1)
 
-    def _pool(self, shortlist: Shortlist, keys: Array, products: Products) -> Pool:
+    def _pool(self, shortlist: Shortlist, keys: Array, products: Products) -> TermPool:
         shapes = parts_of(keys)[0]
         gram = products.of(products.terms)[0]
         np.einsum("sii->si", gram)[:] *= self._gap_inflations(shortlist, keys)
         features = np.unique(np.r_[-1, *self.prior.features(keys)], return_inverse=True)[1].astype(np.uint32)
         first, second = features[1:].reshape(2, -1)
-        return Pool(
+        return TermPool(
             gram,
             np.array([setting.log_weight for setting in self.nuisance.settings]),
             self.slabs,
@@ -102,7 +102,7 @@ class Chains:
             KIND_WEIGHTS,
             first,
             second,
-            self.prior.newcomer,
+            self.prior.new_feature_odds,
             _RIDGES[shapes],
             float(self.nuisance.freedom),
             self.noise_prior,
@@ -135,11 +135,11 @@ class Chains:
         signals = np.empty_like(self.values)
         noises, fits = np.empty((2, CHAINS))
         for part in kept:
-            pulls, totals = (np.swapaxes(values, 0, 1).copy() for values in products.of(self.values))
+            gradients, totals = (np.swapaxes(values, 0, 1).copy() for values in products.of(self.values))
             uniforms = self.rng.random((CHAINS, stride, slots.shape[1] + 2 * PROPOSALS + 2))
             gammas = self.rng.standard_gamma((pool.freedom + NOISE_FREEDOM) / 2, (CHAINS, stride))
             for k, state in enumerate(states):
-                noises[k], fits[k] = sweep(pool, work, pulls[k], totals[k], state, uniforms[k], gammas[k], part[k])
+                noises[k], fits[k] = sweep(pool, work, gradients[k], totals[k], state, uniforms[k], gammas[k], part[k])
                 if not self.response.exact:
                     signals[k] = self._signal(work, state[2:], terms, noises[k])
             self.settings = states[:, 0]

@@ -10,7 +10,7 @@ from scipy.special import ndtri, stdtrit
 from widefit._core.arrays import Array
 from widefit.discovery.oddities import wild_cells
 from widefit.discovery.regressions import Regressions
-from widefit.discovery.selection import Found, Inclusions
+from widefit.discovery.selection import CredibleSet, Inclusions
 from widefit.discovery.terms import (
     CURVE,
     INTERACTION,
@@ -91,7 +91,7 @@ def _cut(shortlist: Shortlist, key: int) -> float:
     return float(values[above == 0].max() + values[above == 1].min()) / 2
 
 
-def _unreported(sets: list[Found], inclusions: Inclusions) -> list[Array]:
+def _unreported(sets: list[CredibleSet], inclusions: Inclusions) -> list[Array]:
     """For some of the models that hold the most sets, the keys of their terms on features outside all sets."""
     keys, slots, _ = inclusions.draws
     hits = np.sum([inclusions.held[np.isin(inclusions.features, found.features)].any(axis=0) for found in sets], axis=0)
@@ -165,7 +165,7 @@ def _without_unclear_products(keys: Array, leads: Array, shortlist: Shortlist, m
 
 
 def effects_of(
-    sets: list[Found], inclusions: Inclusions, shortlist: Shortlist, family: Family, y: Array
+    sets: list[CredibleSet], inclusions: Inclusions, shortlist: Shortlist, family: Family, y: Array
 ) -> list[Effect]:
     """Each lead's effect given the other leads, the covariates and the groups.
 

@@ -11,8 +11,8 @@ from sklearn.utils.extmath import randomized_svd
 
 from widefit._core.arrays import Array
 from widefit.discovery.prior import BACKGROUND_PRIOR, BACKGROUNDS
-from widefit.discovery.samples import Samples, membership
-from widefit.discovery.targets import Question
+from widefit.discovery.samples import AnalysisRows, membership
+from widefit.discovery.targets import LatentRegression
 from widefit.matrix.scaling import centred, orthonormal
 
 _USUAL_BACKGROUNDS = 6  # They are always kept, and hold 99% of the prior.
@@ -45,7 +45,7 @@ def background_factors(lines: Array) -> Array:
     return vectors[:, :rank] * np.sqrt((spectrum[:rank] - floor) / count)
 
 
-class Setting(NamedTuple):
+class NuisanceVariances(NamedTuple):
     """The precision is I - sums' diag(pooling) sums - directions diag(shrinkage) directions'."""
 
     group_variance: float
@@ -72,18 +72,18 @@ def _group_variances(values: Array, groups: Array | None) -> Array:
 class Nuisance:
     """Every vector that it is given or returns has its rows multiplied by `root`, the root of their precisions."""
 
-    def __init__(self, samples: Samples, question: Question, factors: Array) -> None:
+    def __init__(self, samples: AnalysisRows, regression: LatentRegression, factors: Array) -> None:
         rows = len(samples.y)
-        self.root = np.sqrt(question.precisions)
+        self.root = np.sqrt(regression.precisions)
         self.factors = factors * self.root[:, None]
         self.sums: Any = np.zeros((0, rows)) if samples.groups is None else membership(samples.groups, self.root)
-        fixed = np.column_stack([np.ones(rows), question.covariates]) * self.root[:, None]
+        fixed = np.column_stack([np.ones(rows), regression.covariates]) * self.root[:, None]
         self.freedom = rows - fixed.shape[1]
-        allowed = self._backgrounds(fixed, question.scales[-1].start() * self.root, len(samples.sources))
+        allowed = self._backgrounds(fixed, regression.scales[-1].start() * self.root, len(samples.sources))
         if not allowed[1:].any():
             self.factors = np.zeros((rows, 0))
-        self.settings: list[Setting] = []
-        variances = _group_variances(centred(question.scales[-1].start()), samples.groups)
+        self.settings: list[NuisanceVariances] = []
+        variances = _group_variances(centred(regression.scales[-1].start()), samples.groups)
         for variance in variances:
             self._add_settings(variance, fixed, allowed, -np.log(len(variances)))
 
@@ -116,7 +116,9 @@ class Nuisance:
         for background, prior in zip(BACKGROUNDS[allowed], BACKGROUND_PRIOR[allowed]):
             shrinkage = np.r_[np.ones(basis.shape[1]), background * spectrum / (1 + background * spectrum)]
             log_weight = log_prior + np.log(prior) - (volume + np.log1p(background * spectrum).sum()) / 2
-            self.settings.append(Setting(variance, background, variance / inflation, directions, shrinkage, log_weight))
+            self.settings.append(
+                NuisanceVariances(variance, background, variance / inflation, directions, shrinkage, log_weight)
+            )
 
     def precision_times(self, setting: int, vectors: Array) -> Array:
         """The vectors are along the last axis, here as elsewhere."""

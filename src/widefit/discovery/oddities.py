@@ -6,8 +6,8 @@ import numpy as np
 from scipy.special import fdtrc
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples
-from widefit.discovery.targets import Question
+from widefit.discovery.samples import AnalysisRows
+from widefit.discovery.targets import LatentRegression
 from widefit.matrix import Matrix
 from widefit.matrix.scaling import centred, orthonormal, spreads
 
@@ -41,7 +41,7 @@ def without_corrupt_rows(X: Matrix, weights: Array) -> Array:
     """
     if X.shape[1] < _FEWEST_COLUMNS or not weights.any():
         return weights
-    samples = Samples.of(X, np.zeros(len(weights)), None, None, weights, None)
+    samples = AnalysisRows.of(X, np.zeros(len(weights)), None, None, weights, None)
     columns = samples.spaced_columns(_COLUMNS_INSPECTED)
     wild = np.sum([wild_cells(samples.read(block)).sum(axis=0) for block in samples.blocks(columns)], axis=0)
     corrupt = wild > _CORRUPT * len(columns)
@@ -52,29 +52,29 @@ def without_corrupt_rows(X: Matrix, weights: Array) -> Array:
     return weights
 
 
-def with_uneven_noise(question: Question, factors: Array) -> Question:
+def with_uneven_noise(regression: LatentRegression, factors: Array) -> LatentRegression:
     """With lower precisions where the features' leading factors clearly foretell a wider spread of the target.
 
     A noisy family of related rows would otherwise be fitted by products of the markers that set it apart.
     """
-    response, root = question.scales[-1], np.sqrt(question.precisions)
+    response, root = regression.scales[-1], np.sqrt(regression.precisions)
     leading = orthonormal(centred(factors[:, :_NOISE_FACTORS].T).T)
-    fixed = orthonormal(np.column_stack([np.ones(len(root)), question.covariates, leading]) * root[:, None])
+    fixed = orthonormal(np.column_stack([np.ones(len(root)), regression.covariates, leading]) * root[:, None])
     count, freedom = leading.shape[1], len(root) - fixed.shape[1]
     if not response.exact or not count or freedom < 1:
-        return question
+        return regression
     values = response.start() * root
     squares = (values - fixed @ (fixed.T @ values)) ** 2
     logs = centred(np.log(squares + _LEAST_SQUARE * squares.mean() + 1e-300))
     fitted = leading @ (leading.T @ logs)
     ratio = fitted @ fitted / count / max(np.sum((logs - fitted) ** 2) / freedom, 1e-300)
     if fdtrc(count, freedom, ratio) > _CLEARLY_UNEVEN:
-        return question
-    precisions = question.precisions * np.exp(-fitted)
-    return question._replace(precisions=precisions / precisions.mean())
+        return regression
+    precisions = regression.precisions * np.exp(-fitted)
+    return regression._replace(precisions=precisions / precisions.mean())
 
 
-def adjusted_for_gaps(samples: Samples) -> Samples | None:
+def adjusted_for_gaps(samples: AnalysisRows) -> AnalysisRows | None:
     """With one more covariate: the gaps of the column whose gaps go most with a numeric target, if any clearly do."""
     left = centred(samples.y - samples.covariates @ (samples.covariates.T @ samples.y))
     freedom = len(left) - samples.covariates.shape[1] - 2

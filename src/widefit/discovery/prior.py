@@ -44,13 +44,13 @@ _SHARES = np.array([shape.share for shape in SHAPES])
 class Prior:
     """The prior odds of terms. Every feature has the same, however many columns it takes."""
 
-    def __init__(self, sources: Array, rows: int, questions: int) -> None:
+    def __init__(self, sources: Array, rows: int, latent_regressions: int) -> None:
         self.sources = sources
         self.widths = np.bincount(sources)
         self.rows = rows
-        self.questions = questions
+        self.latent_regressions = latent_regressions
         # With a handful of features, each would otherwise be as likely as not to matter before any data were seen.
-        self.newcomer = 1 / (_REPEAT * max(len(self.widths), 1 / _REPEAT) * questions)
+        self.new_feature_odds = 1 / (_REPEAT * max(len(self.widths), 1 / _REPEAT) * latent_regressions)
 
     def features(self, keys: Array) -> tuple[Array, Array]:
         """Each term's first and second feature, or -1."""
@@ -71,7 +71,9 @@ class Prior:
         features = np.array(self.features(keys))
         log_odds = np.log(self.odds(keys) * np.r_[KIND_WEIGHTS / KIND_WEIGHTS.sum(), 1.0][kinds])
         familiar = 0 if present is None else present[features].sum(axis=0)
-        return log_odds + np.log(self.newcomer) * (features >= 0).sum(axis=0), -np.log(self.newcomer) * familiar
+        return log_odds + np.log(self.new_feature_odds) * (features >= 0).sum(axis=0), -np.log(
+            self.new_feature_odds
+        ) * familiar
 
 
 def slab_prior(rows: int, largest: float) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples, membership
+from widefit.discovery.samples import AnalysisRows, membership
 from widefit.families import Family
 from widefit.families.batched import BatchedDesign
 from widefit.matrix.scaling import centred, orthonormal, spreads
@@ -60,7 +60,7 @@ class Maximum(NamedTuple):
 class Regressions:
     """The model without features for one target, from which every regression starts."""
 
-    def __init__(self, samples: Samples, family: Family, y: Array) -> None:
+    def __init__(self, samples: AnalysisRows, family: Family, y: Array) -> None:
         covariates = samples.covariates
         groups = samples.groups
         if groups is not None and groups.max() < min(_MOST_FIXED_GROUPS, len(y) // _FIXED_GROUP_ROWS):

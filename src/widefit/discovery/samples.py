@@ -19,7 +19,7 @@ def membership(groups: Array, values: Array) -> sparse.csr_array:
 
 
 @dataclass(frozen=True)
-class Samples:
+class AnalysisRows:
     """Rows of positive weight. If the target is the same within every group, each group is one row: its mean."""
 
     X: Matrix  # with its gaps
@@ -42,7 +42,7 @@ class Samples:
         weights: Array | None,
         sources: Array | None,
         exposure: Array | None = None,
-    ) -> Samples:
+    ) -> AnalysisRows:
         """Prepare the arguments that `find_sets` and `associations` share."""
         weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
         kept = slice(None) if weights.all() else np.flatnonzero(weights)

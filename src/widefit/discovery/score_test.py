@@ -12,7 +12,7 @@ from scipy.special import fdtrc, log_ndtr, ndtri_exp
 from widefit._core.arrays import Array
 from widefit.discovery.moderation import moderated, shrunk
 from widefit.discovery.regressions import Regressions
-from widefit.discovery.samples import Samples
+from widefit.discovery.samples import AnalysisRows
 from widefit.families.batched import BatchedDesign
 from widefit.matrix.scaling import centred, orthonormal
 
@@ -65,7 +65,7 @@ class Adjustment:
         return residuals
 
 
-class Summary(NamedTuple):
+class ColumnStatistics(NamedTuple):
     """What the test needs of each column. The fields from `products` on are columns x contrasts."""
 
     mean: Array
@@ -130,7 +130,7 @@ class ScoreTest(NamedTuple):
     clusters: Any  # sums the rows of each group that is not in the basis, or None
 
     @classmethod
-    def of(cls, samples: Samples, models: list[Regressions]) -> ScoreTest:
+    def of(cls, samples: AnalysisRows, models: list[Regressions]) -> ScoreTest:
         first, clusters = models[0], models[0].clusters
         shapers = first.likelihood.shape_covariates(first.weights)
         shared = np.vstack([np.ones(len(samples.y)), first.shared, centred(shapers)])
@@ -157,7 +157,7 @@ class ScoreTest(NamedTuple):
             free = 1 - shares - adjusted
         return (terms**2 / np.maximum(free, _LEAST_FREE)).sum(axis=2), _squares(shares)
 
-    def summarise(self, columns: Array) -> Summary:
+    def summarise(self, columns: Array) -> ColumnStatistics:
         """Of columns x rows, with NaN in the gaps."""
         gaps = np.isnan(columns)
         adjustment = Adjustment(self.basis, 1.0 * ~gaps if gaps.any() else None)
@@ -183,18 +183,18 @@ class ScoreTest(NamedTuple):
         explained = (slopes[:, 0] * products).sum(axis=1)
         shape = _shape(_unit_length(residuals, residuals)[:, 0], rows)
         unevenness = sandwich / np.maximum(variance, _TINY)[:, None]
-        return Summary(
+        return ColumnStatistics(
             *np.broadcast_arrays(mean, is_heaped, rows, rank, freedom, explained, variance, *shape),
             *np.broadcast_arrays(
                 products, unevenness, _agreement(residuals * scores), concentration, *_shape(scores, rows[:, None])
             ),
         )
 
-    def p_values(self, summaries: list[Summary]) -> Array:
+    def p_values(self, summaries: list[ColumnStatistics]) -> Array:
         """For the columns of all the summaries, which inform each other. NaN where nothing can be tested."""
-        whole = Summary(*map(np.concatenate, zip(*summaries)))
+        whole = ColumnStatistics(*map(np.concatenate, zip(*summaries)))
         tested = (whole.variance > 0) & (whole.freedom > 0) & (whole.rank > 0)
-        own = Summary(*(field[tested] for field in whole))
+        own = ColumnStatistics(*(field[tested] for field in whole))
         smooth = ~own.is_heaped
         variance, freedom = own.variance.copy(), own.freedom.copy()
         if self.clusters is None:
@@ -222,7 +222,7 @@ def _on_freedom(squares: Array, actual: Array, wanted: Array) -> Array:
     return wanted * np.expm1((actual - 0.5) / (wanted - 0.5) * np.log1p(squares / actual))
 
 
-def _for_noise(squares: Array, freedom: Array, own: Summary) -> Array:
+def _for_noise(squares: Array, freedom: Array, own: ColumnStatistics) -> Array:
     """Squared t statistics, given how much noisier a column is on the rows that weigh most in the scores."""
     uneven = np.maximum(own.concentration - 1 / own.rows[:, None], 0)
     ratios, kept = shrunk(own.unevenness, (2 + np.maximum(own.kurtosis[:, None], 0)) * uneven)
@@ -246,7 +246,7 @@ def _log_tail(z: Array, jump: Array, rising: Array) -> Array:
     return log_ndtr(-root - np.log(curved / root) / root)
 
 
-def _for_shape(squares: Array, freedom: Array, own: Summary) -> Array:
+def _for_shape(squares: Array, freedom: Array, own: ColumnStatistics) -> Array:
     """Squared t statistics, given the skewness and kurtosis that Pitman's moments give a permuted correlation."""
     skewness, kurtosis, smooth = own.skewness.copy(), own.kurtosis.copy(), ~own.is_heaped
     skewness[smooth] = shrunk(skewness[smooth], 6 / own.rows[smooth])[0]

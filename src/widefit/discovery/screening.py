@@ -4,7 +4,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.discovery.chains import CHAINS, Chains
-from widefit.discovery.samples import Samples
+from widefit.discovery.samples import AnalysisRows
 from widefit.discovery.terms import (
     BOWL,
     KIND_OF,
@@ -37,13 +37,13 @@ def best(scores: Array, count: int) -> Array:
     return np.argpartition(-scores, count)[:count] if count < len(scores) else np.arange(len(scores))
 
 
-def batches(count: int, samples: Samples) -> list[slice]:
+def batches(count: int, samples: AnalysisRows) -> list[slice]:
     """Runs of terms to score at once. Each call reads all of the nuisance, so they are longer than a block."""
     step = max(_BATCH_CELLS // samples.X.shape[0], _SMALLEST_BATCH)
     return [slice(start, start + step) for start in range(0, count, step)]
 
 
-class Judge:
+class TermScorer:
     """Scores terms against the chains' models, all under the setting that most chains have."""
 
     def __init__(self, chains: Chains, shortlist: Shortlist) -> None:
@@ -72,9 +72,9 @@ class Judge:
             left = max(gram[target, target] - coefficients @ gram[own, target], 0) + chains.noise_prior
             noise = left / chains.nuisance.freedom
             self.residuals[chain] = (weighted[target] - coefficients @ weighted[own]) / np.sqrt(noise)
-            rooms = 1 / inverse.diagonal()
-            incumbents = coefficients**2 * rooms / (2 * noise) + np.log(ridges / rooms) / 2 + log_odds[own]
-            parts = (inverse, coefficients / np.sqrt(noise), rooms, np.logaddexp(incumbents, 0))
+            pivots = 1 / inverse.diagonal()
+            incumbents = coefficients**2 * pivots / (2 * noise) + np.log(ridges / pivots) / 2 + log_odds[own]
+            parts = (inverse, coefficients / np.sqrt(noise), pivots, np.logaddexp(incumbents, 0))
             self.models.append((own, *(part.astype(self.type) for part in parts)))
         self.probes = np.vstack([weighted[: len(keys)], self.residuals]).astype(self.type)
 
@@ -88,14 +88,14 @@ class Judge:
         norms = chains.nuisance.norms(self.setting, terms)
         products = self.probes @ terms.T
         additions, exchanges = np.full((2, len(keys)), -np.inf, dtype=self.type)
-        for chain, (own, inverse, coefficients, rooms, incumbents) in enumerate(self.models):
+        for chain, (own, inverse, coefficients, pivots, incumbents) in enumerate(self.models):
             ridge = float(1 / chains.slabs[chains.slab_places[chain]])
             slopes = inverse @ products[own]
-            room = np.maximum(norms - (slopes * products[own]).sum(axis=0), rounding) + ridge
-            pull = products[len(self.members) + chain]
-            np.maximum(additions, pull**2 / room + np.log(ridge / room), out=additions)
-            freed = room + slopes**2 * rooms[:, None]
-            swaps = (pull + slopes * (coefficients * rooms)[:, None]) ** 2 / freed + np.log(ridge / freed)
+            pivot = np.maximum(norms - (slopes * products[own]).sum(axis=0), rounding) + ridge
+            gradient = products[len(self.members) + chain]
+            np.maximum(additions, gradient**2 / pivot + np.log(ridge / pivot), out=additions)
+            freed = pivot + slopes**2 * pivots[:, None]
+            swaps = (gradient + slopes * (coefficients * pivots)[:, None]) ** 2 / freed + np.log(ridge / freed)
             np.maximum(exchanges, (swaps - 2 * incumbents[:, None]).max(axis=0, initial=-np.inf), out=exchanges)
         log_odds, familiarity = chains.prior.typical_log_odds(keys, self.present)
         # A member's own features are no head start for the term that would take its place.
@@ -120,19 +120,19 @@ class Judge:
         )
 
 
-def promising_columns(samples: Samples, judge: Judge, count: int) -> tuple[Array, Array]:
+def promising_columns(samples: AnalysisRows, scorer: TermScorer, count: int) -> tuple[Array, Array]:
     """One pass over all of X, for the columns whose line or bowl scores best, and for those that may be in a pair."""
-    scores, fanning = np.empty((2, len(samples.sources)))
-    spread = centred(judge.residual() ** 2)
+    scores, variance_trend = np.empty((2, len(samples.sources)))
+    spread = centred(scorer.residual() ** 2)
     columns = np.arange(len(scores))
     for run in (columns[batch] for batch in batches(len(columns), samples)):
         lines, bowls = np.empty((2, len(run), len(samples.y)), dtype=np.float32)
         for block in samples.blocks(np.arange(len(run))):
             values = standard_scores(samples.read(run[block]))
             lines[block], bowls[block] = (completed(SHAPES[k].values(values, values), samples) for k in (PLAIN, BOWL))
-        scores[run] = np.maximum(judge.scores(lines, keys_of(PLAIN, run)), judge.scores(bowls, keys_of(BOWL, run)))
-        fanning[run] = bowls @ spread
-    return best(scores, count), best(fanning, count)
+        scores[run] = np.maximum(scorer.scores(lines, keys_of(PLAIN, run)), scorer.scores(bowls, keys_of(BOWL, run)))
+        variance_trend[run] = bowls @ spread
+    return best(scores, count), best(variance_trend, count)
 
 
 def _strongest_products(left: Array, right: Array, count: int) -> tuple[Array, Array, Array]:
@@ -144,19 +144,19 @@ def _strongest_products(left: Array, right: Array, count: int) -> tuple[Array, A
     return tops[second], products[:, second].argmax(axis=0), second
 
 
-def pair_keys(shortlist: Shortlist, judge: Judge, leading: Array, *, all_pairs: bool) -> Array:
+def pair_keys(shortlist: Shortlist, scorer: TermScorer, leading: Array, *, all_pairs: bool) -> Array:
     """Products that follow the residual: of a leading column with any other and, if asked, of any two columns.
 
     Where all pairs are too many, those columns are paired whose spread goes with the residual's, as a product's does.
     """
-    residual = judge.residual()
+    residual = scorer.residual()
     ranks = shortlist.ranked
     at = np.searchsorted(shortlist.columns, leading)
     _, first, second = _strongest_products(ranks[at] * residual, ranks, _PAIRS_KEPT)
     pairs = np.array([at[first], second])
     if all_pairs:
-        fanning = ranks**2 @ centred(residual**2)
-        chosen = best(fanning, int(np.sqrt(2 * _PAIR_PRODUCTS / len(residual))))
+        variance_trend = ranks**2 @ centred(residual**2)
+        chosen = best(variance_trend, int(np.sqrt(2 * _PAIR_PRODUCTS / len(residual))))
         ranks = ranks[chosen]
         found = []
         for start in range(0, len(chosen), 256):

@@ -38,10 +38,10 @@ _STUCK = 10  # A chain that holds a feature this many times as often as the othe
 _SPENT = 0.9
 
 
-class Found(NamedTuple):
+class CredibleSet(NamedTuple):
     features: Array  # the most probable first
     probability: float
-    label: int  # of the question that it answers
+    label: int  # of the class that it is for, or -1
 
 
 class Inclusions:
@@ -132,7 +132,7 @@ def _near_copies(inclusions: Inclusions, shortlist: Shortlist, feature: int, lin
     return np.unique(shortlist.samples.sources[shortlist.columns[alike]])
 
 
-def candidate_sets(inclusions: Inclusions, shortlist: Shortlist, label: int) -> list[Found]:
+def candidate_sets(inclusions: Inclusions, shortlist: Shortlist, label: int) -> list[CredibleSet]:
     """Sets of correlated features that are probable enough to be reported."""
     lines = shortlist.terms(keys_of(PLAIN, inclusions.columns())).astype(np.float64)
     lines /= spreads(lines)
@@ -159,11 +159,11 @@ def candidate_sets(inclusions: Inclusions, shortlist: Shortlist, label: int) -> 
             inside = np.isin(inclusions.features, features)
             chance = np.bitwise_count(np.bitwise_or.reduce(held[inside])).sum() / confirmed.shape[1]
         if len(features) <= _LARGEST_SET:
-            found.append(Found(features, float(chance), label))
+            found.append(CredibleSet(features, float(chance), label))
     return found
 
 
-def _disjoint(candidates: list[Found], values: Array) -> list[int]:
+def _disjoint(candidates: list[CredibleSet], values: Array) -> list[int]:
     taken: set[int] = set()
     chosen = []
     for k in np.argsort(-values, kind="stable")[: np.count_nonzero(values > 0)]:
@@ -173,7 +173,7 @@ def _disjoint(candidates: list[Found], values: Array) -> list[int]:
     return chosen
 
 
-def select(candidates: list[Found], fdr: float) -> list[Found]:
+def select(candidates: list[CredibleSet], fdr: float) -> list[CredibleSet]:
     """The disjoint sets with the most expected power whose mean chance of being false is within the rate.
 
     A true set is worth one over its size. Each price on an error gives one greedy choice, and the best that keeps the

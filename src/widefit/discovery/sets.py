@@ -9,11 +9,11 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit.discovery.effects import effects_of
 from widefit.discovery.oddities import adjusted_for_gaps, with_uneven_noise, without_corrupt_rows
+from widefit.discovery.posterior import Candidates, posterior
 from widefit.discovery.prior import Prior
-from widefit.discovery.samples import Samples
-from widefit.discovery.search import Candidates, answer
-from widefit.discovery.selection import Found, select
-from widefit.discovery.targets import class_names, questions
+from widefit.discovery.samples import AnalysisRows
+from widefit.discovery.selection import CredibleSet, select
+from widefit.discovery.targets import class_names, latent_regressions
 from widefit.families import Family
 from widefit.matrix import Matrix, with_gaps
 from widefit.matrix.scaling import centred, spreads
@@ -70,7 +70,7 @@ def _result(rows: list[tuple], inclusion: Array, signal: float) -> Sets:
     return Sets(frame[list(_TABLE)], frame[list(_DETAILS)], inclusion, signal)
 
 
-def _on_clearest_class(found: Found, possible: list[Found], samples: Samples) -> Found:
+def _on_clearest_class(found: CredibleSet, possible: list[CredibleSet], samples: AnalysisRows) -> CredibleSet:
     """Where a set matters to several classes, describe it by the one that differs most in the lead."""
     labels = [
         other.label
@@ -84,23 +84,23 @@ def _on_clearest_class(found: Found, possible: list[Found], samples: Samples) ->
     return found._replace(label=labels[np.abs(values @ (classes / spreads(classes)).T).max(axis=0).argmax()])
 
 
-def _sets(samples: Samples, family: Family, fdr: float, rng: np.random.Generator) -> Sets:
+def _sets(samples: AnalysisRows, family: Family, fdr: float, rng: np.random.Generator) -> Sets:
     inclusion = np.zeros(samples.features)
-    asked = questions(samples, family)
-    if not asked or not samples.features or len(samples.y) - asked[0].covariates.shape[1] <= _FEWEST_FREE_ROWS:
+    latent = latent_regressions(samples, family)
+    if not latent or not samples.features or len(samples.y) - latent[0].covariates.shape[1] <= _FEWEST_FREE_ROWS:
         return _result([], inclusion, 0.0)
     candidates = Candidates.spread_over(samples)
     if not len(candidates.keys):
         return _result([], inclusion, 0.0)
     factors = candidates.factors()
     if samples.groups is None:  # Groups' own effects would pass for uneven noise.
-        asked = [with_uneven_noise(question, factors) for question in asked]
-    prior = Prior(samples.sources, len(samples.y), len(asked))
-    answers = {question.label: answer(candidates, factors, question, prior, rng) for question in asked}
-    possible = [found for own in answers.values() for found in own.sets]
+        latent = [with_uneven_noise(regression, factors) for regression in latent]
+    prior = Prior(samples.sources, len(samples.y), len(latent))
+    posteriors = {regression.label: posterior(candidates, factors, regression, prior, rng) for regression in latent}
+    possible = [found for own in posteriors.values() for found in own.sets]
     chosen = [_on_clearest_class(found, possible, samples) for found in select(possible, fdr)]
     rows = []
-    for label, (inclusions, _, shortlist) in answers.items():
+    for label, (inclusions, _, shortlist) in posteriors.items():
         np.maximum.at(inclusion, inclusions.features, inclusions.chances)
         if own := [found for found in chosen if found.label == label]:
             target = family.contrasts(samples.y)[label]
@@ -109,7 +109,7 @@ def _sets(samples: Samples, family: Family, fdr: float, rng: np.random.Generator
                     continue
                 features = found.features.tolist()
                 rows.append((features[0], features, len(features), found.probability, *effect, label))
-    doubt = len(asked) * min(1 - own.inclusions.signal() for own in answers.values())
+    doubt = len(latent) * min(1 - own.inclusions.signal() for own in posteriors.values())
     return _result(rows, inclusion, max(1 - doubt, 0.0))
 
 
@@ -161,7 +161,7 @@ def find_sets(
     X = with_gaps(X)
     given = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
     weights = without_corrupt_rows(X, given)
-    samples = Samples.of(X, y, covariates, groups, weights, sources, exposure)
+    samples = AnalysisRows.of(X, y, covariates, groups, weights, sources, exposure)
     rng = np.random.default_rng(seed)
     found = _sets(samples, family, fdr, rng)
     if found.table.empty and family.is_least_squares and (adjusted := adjusted_for_gaps(samples)):

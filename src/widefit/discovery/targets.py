@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples
+from widefit.discovery.samples import AnalysisRows
 from widefit.families import Classes, Family
 from widefit.matrix.scaling import centred, orthonormal
 
@@ -15,7 +15,7 @@ _HEAP = 0.2  # With this share of rows on one value, such as a detection limit, 
 _WORTH_WARPING = 4.0  # the log odds against a warp, which is chosen among several
 
 
-class Response(NamedTuple):
+class LatentResponse(NamedTuple):
     """Bounds on the normal response. Where they are the same array, it is seen exactly."""
 
     lower: Array
@@ -40,16 +40,16 @@ class Response(NamedTuple):
         return mean + deviation * np.clip(side * ndtri(np.clip(chance, 1e-300, 1 - 1e-16)), low, high)
 
 
-class Question(NamedTuple):
+class LatentRegression(NamedTuple):
     """One response to explain. Of several `scales`, the sampler takes the one that fits best."""
 
-    scales: list[Response]
+    scales: list[LatentResponse]
     covariates: Array
     precisions: Array
     label: int = -1  # the class that is set against the rest, where there are more than two
 
 
-def _scales(y: Array, covariates: Array) -> list[Response]:
+def _scales(y: Array, covariates: Array) -> list[LatentResponse]:
     """The target as it is, and the warp that looks most normal if it is clearly better.
 
     Both are kept, because a target may be skewed only through a skewed feature on which it depends along a line.
@@ -65,14 +65,14 @@ def _scales(y: Array, covariates: Array) -> list[Response]:
     fits = (len(y) - 1 - covariates.shape[1]) * (slopes - np.log(deviations))
     fits[1:] -= _WORTH_WARPING
     standard = {k: warped[k] / deviations[k] for k in (0, int(fits.argmax()))}
-    return [Response(values, values, fits[k]) for k, values in standard.items()]
+    return [LatentResponse(values, values, fits[k]) for k, values in standard.items()]
 
 
 def class_names(labels: Array, family: Family) -> list[str]:
     return [str(cast(Classes, family).labels[label]) for label in labels]
 
 
-def _hidden(response: Response, samples: Samples, label: int = -1) -> Question:
+def _hidden(response: LatentResponse, samples: AnalysisRows, label: int = -1) -> LatentRegression:
     """A row's weight scales what the features add to its hidden response, and so the information that it has on them.
 
     The sampler multiplies every column by the weights' roots. The intercept and covariates are divided by them first,
@@ -82,21 +82,21 @@ def _hidden(response: Response, samples: Samples, label: int = -1) -> Question:
     if np.ptp(precisions) > 1e-9:
         fixed = np.vstack([np.ones(len(precisions)), covariates.T]) / np.sqrt(precisions)
         covariates = orthonormal(centred(fixed).T)
-    return Question([response], covariates, precisions, label)
+    return LatentRegression([response], covariates, precisions, label)
 
 
-def questions(samples: Samples, family: Family) -> list[Question]:
+def latent_regressions(samples: AnalysisRows, family: Family) -> list[LatentRegression]:
     """What the sampler is to explain: nothing, if the target does not vary."""
     contrasts = family.contrasts(samples.y)
     if contrasts and family.is_least_squares:
         is_heaped = np.unique(samples.y, return_counts=True)[1].max() > max(_HEAP * len(samples.y), 1)
         if not is_heaped:
             scales = _scales(samples.y, samples.covariates)
-            return [Question(scales, samples.covariates, samples.weights / samples.weights.mean())]
+            return [LatentRegression(scales, samples.covariates, samples.weights / samples.weights.mean())]
     if contrasts and samples.exposure is not None:
         # Only the order of the counts is used, so any dispersion is allowed for. The exposure acts as a covariate.
         contrasts = {-1: (samples.y * samples.exposure).astype(np.float32)}  # Rounding must not break ties.
         logs = centred(np.log(samples.exposure))
         covariates = orthonormal(np.column_stack([samples.covariates, logs, centred(logs**2)]))
         samples = replace(samples, covariates=covariates, weights=samples.weights / samples.exposure)
-    return [_hidden(Response(*family.latent(target)), samples, label) for label, target in contrasts.items()]
+    return [_hidden(LatentResponse(*family.latent(target)), samples, label) for label, target in contrasts.items()]

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.discovery.samples import Samples, membership
+from widefit.discovery.samples import AnalysisRows, membership
 from widefit.matrix import as_matrix
 from widefit.matrix.ranks import ranks_of
 from widefit.matrix.scaling import centred, spreads, standardised
@@ -18,7 +18,7 @@ _BITS = 28
 _FILLING_ROUNDS = 6  # The error of a filled gap falls each round by about the share of cells that are missing.
 
 
-class Shape(NamedTuple):
+class TermShape(NamedTuple):
     kind: int
     share: float  # of the prior of its kind
     values: Callable[[Array, Array], Array]  # from standard scores and ranks; for an interaction, each factor
@@ -44,20 +44,20 @@ def _ranked(scores: Array, ranks: Array) -> Array:
 
 # Ranks run from -1/2 to 1/2.
 SHAPES = [
-    Shape(LINE, 1.0, _plain, screened=True),
-    Shape(CURVE, 0.15, lambda scores, ranks: np.minimum(scores**2, 9)),
-    Shape(INTERACTION, 0.5, _ranked),
-    Shape(INTERACTION, 0.5, _plain),
-    Shape(CURVE, 0.25, _ranked, screened=True),
-    Shape(CURVE, 0.2, lambda scores, ranks: np.abs(ranks), screened=True),
-    Shape(CURVE, 0.1, lambda scores, ranks: ranks**2),
-    Shape(CURVE, 0.05, lambda scores, ranks: scores**2),
-    Shape(CURVE, 0.05, lambda scores, ranks: -np.sin(3 * np.pi * ranks)),
-    *(Shape(CURVE, 0.2 / 6, partial(_hinge, knot, side)) for knot in (-0.7, 0.0, 0.7) for side in (-1, 1)),
-    Shape(STEP, 0.2, partial(_step, 0.0), screened=True),
-    *(Shape(STEP, 0.1, partial(_step, cut / 10), screened=abs(cut) == 3) for cut in (-4, -3, -2, -1, 1, 2, 3, 4)),
+    TermShape(LINE, 1.0, _plain, screened=True),
+    TermShape(CURVE, 0.15, lambda scores, ranks: np.minimum(scores**2, 9)),
+    TermShape(INTERACTION, 0.5, _ranked),
+    TermShape(INTERACTION, 0.5, _plain),
+    TermShape(CURVE, 0.25, _ranked, screened=True),
+    TermShape(CURVE, 0.2, lambda scores, ranks: np.abs(ranks), screened=True),
+    TermShape(CURVE, 0.1, lambda scores, ranks: ranks**2),
+    TermShape(CURVE, 0.05, lambda scores, ranks: scores**2),
+    TermShape(CURVE, 0.05, lambda scores, ranks: -np.sin(3 * np.pi * ranks)),
+    *(TermShape(CURVE, 0.2 / 6, partial(_hinge, knot, side)) for knot in (-0.7, 0.0, 0.7) for side in (-1, 1)),
+    TermShape(STEP, 0.2, partial(_step, 0.0), screened=True),
+    *(TermShape(STEP, 0.1, partial(_step, cut / 10), screened=abs(cut) == 3) for cut in (-4, -3, -2, -1, 1, 2, 3, 4)),
     *(
-        Shape(OUTLIER, share, _plain, variance=variance)
+        TermShape(OUTLIER, share, _plain, variance=variance)
         for share, variance in ((0.7, 12.0), (0.25, 300.0), (0.05, 1e5))
     ),
 ]
@@ -96,7 +96,7 @@ def _ranks(scores: Array) -> tuple[Array, Array]:
     return ranks - 0.5, np.count_nonzero(2 * places == doubled & ~np.uint32(1), axis=1) - (missing > 0)
 
 
-def filled(values: Array, samples: Samples) -> Array:
+def filled(values: Array, samples: AnalysisRows) -> Array:
     """Centred terms whose gaps hold what the covariates and groups predict from the observed rows.
 
     A gap then says nothing about the target, even where the target is the reason for it.
@@ -116,7 +116,7 @@ def filled(values: Array, samples: Samples) -> Array:
     return terms
 
 
-def completed(values: Array, samples: Samples) -> Array:
+def completed(values: Array, samples: AnalysisRows) -> Array:
     """Filled and standardised."""
     terms = filled(values, samples)
     terms /= spreads(terms)
@@ -126,7 +126,7 @@ def completed(values: Array, samples: Samples) -> Array:
 class Shortlist:
     """Some columns, held as standard scores and ranks, from which terms are made on demand."""
 
-    def __init__(self, samples: Samples, columns: Array) -> None:
+    def __init__(self, samples: AnalysisRows, columns: Array) -> None:
         self.samples = samples
         self.columns = columns
         self.scores = np.empty((len(columns), len(samples.y)), dtype=np.float32)

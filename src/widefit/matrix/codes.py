@@ -66,7 +66,7 @@ def read_feature(codes: Codes, feature: int, rows: Array, out: Array) -> None:
         out[k] = (load_word(codes.data, bit >> 3) >> (bit & 7)) & codes.mask
 
 
-class Reading(NamedTuple):
+class CodeAddresses(NamedTuple):
     """Where a node's codes lie. Rows that are close together share a word, which is then fetched once."""
 
     starts: Array  # by word: its first byte, from the start of a feature
@@ -76,13 +76,13 @@ class Reading(NamedTuple):
     lane_shifts: Array  # by lane: the bit in that byte
 
     @classmethod
-    def allocate(cls, n: int) -> Reading:
+    def allocate(cls, n: int) -> CodeAddresses:
         word, row_shifts = np.zeros((2, n), np.uint32)
         return cls(np.zeros(n, np.int64), word, row_shifts, np.zeros(WIDTH, np.int64), aligned_zeros(WIDTH, np.int32))
 
 
 @helper
-def locate_rows(codes: Codes, rows: Array, reading: Reading) -> int:
+def locate_rows(codes: Codes, rows: Array, reading: CodeAddresses) -> int:
     """Prepare `read_lanes` for rows in ascending order. Returns the number of words that hold their codes."""
     last_bit = 32 - max(min(codes.row_step, codes.feature_step), 8)  # at which a code can start, in any lane
     words, start = 0, -4
@@ -98,7 +98,7 @@ def locate_rows(codes: Codes, rows: Array, reading: Reading) -> int:
 
 
 @helper
-def read_lanes(codes: Codes, features: Array, m: int, words: int, reading: Reading, out: Array) -> None:
+def read_lanes(codes: Codes, features: Array, m: int, words: int, reading: CodeAddresses, out: Array) -> None:
     """Write a vector for each of m rows, with a feature in each lane. The last feature fills any lanes left over."""
     for lane in range(WIDTH):
         bit = features[np.uint64(min(lane, len(features) - 1))] * codes.feature_step

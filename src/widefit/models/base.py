@@ -69,7 +69,9 @@ class Estimator(BaseEstimator):
     def _checked(self, X: Any, y: Any) -> tuple[Any, Array, Family]:
         raise NotImplementedError
 
-    def _workspace(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Workspace:
+    def _workspace(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Workspace:
         X, y, family = self._checked(X, y)
         weights = checked_weights(sample_weight, len(y))
         if isinstance(family, Survival):
@@ -164,7 +166,7 @@ class Regressor(RegressorMixin, Estimator):
         X, y = self._validated(X, y, y_numeric=True)
         return X, np.array(y, dtype=np.float64), Numeric()
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """The expected target of each row."""
         return self._prediction(X)
 
@@ -198,11 +200,11 @@ class Classifier(ClassifierMixin, Estimator):
         self.classes_ = np.array(workspace.family.labels)
         return super().fit_on(workspace)
 
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: ArrayLike) -> Array:
         """Rows x classes of probabilities, in the order of `classes_`."""
         return self._prediction(X)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """The likeliest class of each row."""
         likeliest = self.predict_proba(X).argmax(axis=1)
         return self.classes_[likeliest]
@@ -245,16 +247,16 @@ class SurvivalModel(Estimator):
             raise InputError("y has no event: every time is censored.")
         return X, y, Survival()
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """Each row's risk: the log of its relative hazard, which is higher for earlier events."""
         return self._prediction(X)
 
-    def predict_survival(self, X: Any, times: Any) -> Array:
+    def predict_survival(self, X: ArrayLike, times: ArrayLike) -> Array:
         """Rows x times of the probability of no event up to and including each time."""
         risk = self.predict(X)
         return self.baseline_.survival(risk, np.atleast_1d(_in_days(times).astype(np.float64)))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """Harrell's C-index."""
         time, event = survival_target(y).T
         weights = checked_weights(sample_weight, len(time))

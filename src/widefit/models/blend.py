@@ -1,6 +1,6 @@
 """The record of models that are averaged on the scale of eta, within bounds that no new sample can break."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -37,7 +37,7 @@ class Blend(NamedTuple):
     weights: Array
     parts: tuple[Record, ...]
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         eta = np.zeros((X.shape[0], self.family.outputs))
         for span in spans(X.shape[0], X.shape[1], _MOST_CELLS):
             block = np.clip(X[span], *self.bounds)

@@ -1,14 +1,14 @@
 """Predictions from a model's scores through a straight line, and Platt's method for that line on classes."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.families import Classes, Family
 from widefit.models.line import fit_line
-from widefit.models.records import saved
+from widefit.models.records import Record, saved
 
 
 @saved("calibrated")
@@ -18,12 +18,12 @@ class Calibrated(NamedTuple):
     family: Family
     slope: float
     offsets: Array
-    parts: tuple[Any, ...] = ()
+    parts: tuple[Record, ...] = ()
 
     def of(self, scores: Array) -> Array:
         return self.family.response(self.slope * scores + self.offsets)
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         return self.of(np.column_stack([part.predict(X) for part in self.parts]))
 
     def used(self, p: int) -> Array:

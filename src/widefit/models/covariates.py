@@ -21,7 +21,7 @@ _SHUFFLES, _MARGIN = 30, 1.25  # The largest of many gains varies little, so cha
 
 
 @saved("covariate")
-class Term(NamedTuple):
+class CovariateTerm(NamedTuple):
     """The columns that stand for one covariate. An empty array leaves its part out."""
 
     line: Array  # the limits within which it enters as it is
@@ -51,7 +51,7 @@ class Term(NamedTuple):
 
 @saved("covariate_basis")
 class Basis(NamedTuple):
-    terms: tuple[Term, ...]
+    terms: tuple[CovariateTerm, ...]
     means: Array
 
     def columns(self, covariates: Array) -> Array:
@@ -72,10 +72,10 @@ def _stacked(terms: Any, covariates: Array) -> Array:
     return np.hstack([term.columns(values) for term, values in zip(terms, covariates.T, strict=True)])
 
 
-def _candidates(values: Array, is_text: bool) -> list[Term]:
+def _candidates(values: Array, is_text: bool) -> list[CovariateTerm]:
     """The forms that a covariate may take, from the simplest."""
     distinct = np.unique(values)
-    nothing = Term(*np.zeros((5, 0)))
+    nothing = CovariateTerm(*np.zeros((5, 0)))
     if is_text:
         return [nothing._replace(levels=distinct[1:], known=distinct)]
     low, high = distinct[[0, -1]]

@@ -1,8 +1,9 @@
 """The baseline of each family, which uses no feature."""
 
-from typing import Any, NamedTuple, Self
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit.families.survival import Baseline
@@ -15,7 +16,7 @@ from widefit.tuning.workspace import Workspace
 class Constant(NamedTuple):
     prediction: Array
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         return np.repeat(self.prediction, len(X), axis=0)
 
     def used(self, p: int) -> Array:
@@ -25,7 +26,7 @@ class Constant(NamedTuple):
 class _Null(Estimator):
     takes_compact = True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:

@@ -1,14 +1,18 @@
 """Partial least squares, for numbers and for classes."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import whole_number
+from widefit._core.seeds import Seed
 from widefit.models.base import TuningCurve
 from widefit.models.linear.model import Linear
 from widefit.models.scoring import Scaled, ScoringClassifier, ScoringModel, ScoringRegressor
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 _EXHAUSTED = 1e-10  # of the first component's covariance with the targets; less is rounding
@@ -46,23 +50,18 @@ def _slopes(rows: Array, targets: Array, weights: Array, most: int) -> tuple[Arr
     return steps.cumsum(axis=0) * (rows != 0).any(axis=0)[:, None], directions, mean
 
 
+@dataclass(eq=False, repr=False)
 class _PLS(ScoringModel):
-    def __init__(
-        self,
-        max_components: int = 20,
-        *,
-        cv: Any = 5,
-        rule: str = "min",
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.max_components = max_components
-        self.cv = cv
-        self.rule = rule
-        self.standardize = standardize
-        self.random_state = random_state
+    max_components: int = 20
+    _: KW_ONLY
+    cv: Folds = 5
+    rule: str = "min"
+    standardize: bool = True
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Choose the number of components, with each group kept in one fold, and fit all rows."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 

@@ -13,18 +13,18 @@ from widefit.models.kernels.estimators import GaussianProcess, GaussianProcessCl
 from widefit.models.kernels.svm import SVCCV, SVRCV
 from widefit.models.linear.cox import CoxNet, CoxNetCV
 from widefit.models.linear.logistic import LogisticNet, LogisticNetCV
+from widefit.models.linear.nets.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from widefit.models.linear.ols import OLS
 from widefit.models.linear.poisson import PoissonNet, PoissonNetCV
 from widefit.models.linear.ridge.estimators import Ridge, RidgeCV
-from widefit.models.linear.sparse.elastic_net import ElasticNet, ElasticNetCV, Lasso, LassoCV
 from widefit.models.linear.subsets.estimators import BestSubset, Stepwise
 from widefit.models.mean import Frequencies, Mean, NoRisk
 from widefit.models.pls import PLSCV, PLSClassifierCV
 from widefit.models.trees.boosting import BoostedClassifier, BoostedPoisson, BoostedRegressor, BoostedSurvival
 from widefit.models.trees.classifiers import ClassificationTree, RandomForestClassifier
 from widefit.models.trees.forest import RandomForest, RegressionTree
-from widefit.models.trees.search import RandomForestCV
 from widefit.models.trees.survival import SurvivalForest
+from widefit.models.trees.tuned_forest import RandomForestCV
 
 
 class Builder:

@@ -72,10 +72,6 @@ def plot_volcano(result: Comparison, *, ax: Any = None) -> Figure:
         What `compare` returned.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     table = _associations(outcome)
@@ -142,10 +138,6 @@ def plot_manhattan(result: Comparison, *, ax: Any = None) -> Figure:
         What `compare` returned.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     if (placed := loci(outcome)) is None:

@@ -72,10 +72,6 @@ def plot_top_features(result: Any, count: int = 20, *, ax: Any = None) -> Figure
         The most features to show. A comparison keeps 50.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     count = whole_number("count", count, 1)
     if isinstance(result, Comparison):
@@ -94,10 +90,6 @@ def plot_features_against_target(result: Comparison, count: int = 8, *, ax: Any 
         The most features to show, discoveries first. A comparison keeps the values of 12.
     ax : Axes or list of Axes, optional
         Where to draw. Each gets one feature, in order.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     values = outcome.exhibits.values.iloc[:, : whole_number("count", count, 1)]

@@ -8,7 +8,7 @@ from scipy.ndimage import minimum_filter1d
 
 from widefit._core.arrays import Array
 from widefit._core.wording import brief
-from widefit.comparison.exhibits import Spectra
+from widefit.comparison.figure_data import Spectra
 from widefit.comparison.result import Outcome
 from widefit.comparison.verdict import LEVEL, set_name
 from widefit.discovery.targets import class_names

@@ -40,10 +40,6 @@ def plot_predictions(result: Comparison, method: str | None = None, *, ax: Any =
         By default the saved method, or the best one if a panel or a baseline was saved.
     ax : Axes or list of Axes, optional
         Where to draw. Each gets one panel, in order.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     return _draw(outcome, method, view_of(outcome).panels(), ax)
@@ -60,10 +56,6 @@ def plot_roc(result: Comparison, method: str | None = None, *, ax: Any = None) -
         By default the saved method, or the best one if a panel or a baseline was saved.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     return _draw(outcome_of(result, "classes"), method, [classes.draw_roc], ax)
 
@@ -79,10 +71,6 @@ def plot_confusion(result: Comparison, method: str | None = None, *, ax: Any = N
         By default the saved method, or the best one if a panel or a baseline was saved.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     return _draw(outcome_of(result, "classes"), method, [classes.draw_confusion], ax)
 
@@ -98,10 +86,6 @@ def plot_risk_groups(result: Comparison, method: str | None = None, *, ax: Any =
         By default the saved method, or the best one if a panel or a baseline was saved.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     return _draw(outcome_of(result, "survival"), method, [survival.draw_risk_groups], ax)
 
@@ -117,10 +101,6 @@ def plot_calibration(result: Comparison, method: str | None = None, *, ax: Any =
         By default the saved method, or the best one if a panel or a baseline was saved.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     by_family = {
         "classes": classes.draw_calibration,

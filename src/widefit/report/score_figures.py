@@ -68,10 +68,6 @@ def plot_scores(result: Comparison, *, ax: Any = None) -> Figure:
         What `compare` returned.
     ax : Axes or list of Axes, optional
         Where to draw. Each gets one panel, in order.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     losses = outcome.scores.set_index("method")[outcome.family.loss].sort_values(kind="stable")
@@ -95,10 +91,6 @@ def plot_panel(result: Comparison, *, ax: Any = None) -> Figure:
         What `compare` returned.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     if (table := outcome.panel) is None:
@@ -134,10 +126,6 @@ def plot_samples(result: Comparison, *, ax: Any = None) -> Figure:
         What `compare` returned.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     samples, flagged = outcome.samples, flagged_samples(outcome)

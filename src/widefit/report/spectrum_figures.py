@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import counted
-from widefit.comparison.exhibits import Spectra
+from widefit.comparison.figure_data import Spectra
 from widefit.comparison.result import Comparison, Outcome
 from widefit.models.base import feature_names
 from widefit.report.drawing import ACCENT, MAIN, Margins, guide, key, label, panels, plain
@@ -112,10 +112,6 @@ def plot_spectra(result: Comparison, *, ax: Any = None) -> Figure:
         What `compare` returned for features that are named by their wavelengths.
     ax : Axes or list of Axes, optional
         Where to draw. Each gets one panel, in order.
-
-    Returns
-    -------
-    Figure
     """
     outcome = outcome_of(result)
     wanted: list[Any] = [_draw_spectra]
@@ -141,10 +137,6 @@ def plot_coefficients(result: Any, method: str | None = None, *, ax: Any = None)
         Of a comparison; by default its best linear method.
     ax : Axes, optional
         Where to draw.
-
-    Returns
-    -------
-    Figure
     """
     figure, (ax,) = panels(1, 1, 2.6, ax, _MARGINS)
     if isinstance(result, Comparison):

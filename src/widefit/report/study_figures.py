@@ -51,10 +51,6 @@ def plot_metric(result: StudyResult, metric: str = LOSS, ax: Any = None) -> Figu
         A column of `result.results`. "loss" is each family's own, such as the test MSE.
     ax : Axes or sequence of Axes, optional
         Where to draw; panels beyond these axes are left out. By default a new figure is made.
-
-    Returns
-    -------
-    Figure
     """
     require_study(result)
     along = main_key(result)
@@ -110,10 +106,6 @@ def plot_trend(result: StudyResult, along: str = "noise", metric: str = LOSS, ax
         A column of `result.results`. "loss" is each family's own, such as the test MSE.
     ax : Axes or sequence of Axes, optional
         Where to draw; panels beyond these axes are left out. By default a new figure is made.
-
-    Returns
-    -------
-    Figure
     """
     require_study(result)
     require_column(along, list(result.scenarios), "scenario key")
@@ -146,10 +138,6 @@ def plot_importances(result: StudyResult, ax: Any = None) -> Figure:
         What `run_study` or `plan` returned.
     ax : Axes or sequence of Axes, optional
         Where to draw; panels beyond these axes are left out. By default a new figure is made.
-
-    Returns
-    -------
-    Figure
     """
     require_study(result)
     facets = facets_of(result, None)
@@ -180,10 +168,6 @@ def plot_convergence(result: StudyResult, ax: Any = None) -> Figure:
         What `run_study` or `plan` returned.
     ax : Axes or sequence of Axes, optional
         Where to draw; panels beyond these axes are left out. By default a new figure is made.
-
-    Returns
-    -------
-    Figure
     """
     require_study(result)
     scenarios, palette = facets_of(result, "n_train")[0][1], colours(fixed_methods(result))
@@ -219,10 +203,6 @@ def plot_sweeps(result: StudyResult, ax: Any = None) -> Figure:
         What `run_study` or `plan` returned.
     ax : Axes or sequence of Axes, optional
         Where to draw; panels beyond these axes are left out. By default a new figure is made.
-
-    Returns
-    -------
-    Figure
     """
     require_study(result)
     swept = result.methods.dropna(subset="swept")
@@ -267,10 +247,6 @@ def plot_bias_variance(result: StudyResult, ax: Any = None) -> Figure:
         What `run_study` or `plan` returned.
     ax : Axes or sequence of Axes, optional
         Where to draw; panels beyond these axes are left out. By default a new figure is made.
-
-    Returns
-    -------
-    Figure
     """
     require_study(result)
     facets, table = facets_of(result, None), result.bias_variance

@@ -59,10 +59,6 @@ def plot_tuning(result: Any, *, ax: Any = None) -> Figure:
         What `compare` returned, which gives a panel for each tuned method, or a fitted estimator such as `LassoCV`.
     ax : Axes or list of Axes, optional
         Where to draw. Each gets one panel, in order.
-
-    Returns
-    -------
-    Figure
     """
     if isinstance(result, Comparison):
         curves = {name: found.curve for name, found in result.outcome.descriptions.items() if found.curve is not None}
@@ -108,10 +104,6 @@ def plot_paths(result: Any, count: int = 5, *, ax: Any = None) -> Figure:
         How many of the most important features to name.
     ax : Axes or list of Axes, optional
         Where to draw. Each gets one panel, in order.
-
-    Returns
-    -------
-    Figure
     """
     count = whole_number("count", count, 0)
     paths: dict[str, Any] = {}

@@ -19,7 +19,7 @@ from widefit.study.pilot import Pilot, standardised
 from widefit.study.scenario import Scenario, crossed
 from widefit.study.simulate import Source
 from widefit.study.spec import Study, validated
-from widefit.study.task import Work, code_of, try_out
+from widefit.study.task import StudyWork, code_of, try_out
 from widefit.study.truth import best_linear_fit, true_effects
 from widefit.tables import Reading, Roles, datasets_from_files
 
@@ -37,11 +37,11 @@ class Plan(NamedTuple):
     codes: list[str]
     manifest: dict[str, Any]
 
-    def work(self) -> Work:
+    def work(self) -> StudyWork:
         for source in self.sources:
             if source.pilot and source.scenario.rows == "simulated":
                 _ = source.pilot.parts  # Once here, rather than in each worker.
-        return Work(self.sources, self.entries, self.codes)
+        return StudyWork(self.sources, self.entries, self.codes)
 
     @property
     def foreign(self) -> list[Any]:

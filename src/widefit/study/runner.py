@@ -15,7 +15,7 @@ from widefit._runtime.workers import Workers
 from widefit.study.plan import Plan
 from widefit.study.simulate import forget
 from widefit.study.summary import numbers_in
-from widefit.study.task import Task, run_task
+from widefit.study.task import ReplicateTask, run_task
 
 _BYTES_FOR_A_CELL = 32
 
@@ -52,7 +52,7 @@ def running_plan(
     sizes = " x ".join(counted(size, noun) for size, noun in zip(wanted.shape, ("replicate", "scenario", "method")))
     messenger.say(f"{sizes}: {counted(total, 'task')} to run, {wanted.size - total:,} already finished.")
     # Replicate by replicate, so that the time left is estimated from a fair mix and a partial run is balanced.
-    tasks = (Task(s, m, r) for r in range(len(wanted)) for s, m in np.argwhere(wanted[r]).tolist())
+    tasks = (ReplicateTask(s, m, r) for r in range(len(wanted)) for s, m in np.argwhere(wanted[r]).tolist())
     weights = np.sqrt(cells)  # A fit's time grows with the cells, but less than in proportion on small tables.
     totals = dict(zip((entry.label for entry in plan.entries), weights @ wanted.sum(axis=0)))
     shared = plan.work() if total else None

@@ -19,7 +19,7 @@ from widefit.study.simulate import Sample, Source, draw
 from widefit.study.targets import family_of
 
 
-class Work(NamedTuple):
+class StudyWork(NamedTuple):
     """What all tasks share. `codes` describes each entry's own code as the coordinator found it."""
 
     sources: list[Source]
@@ -27,7 +27,7 @@ class Work(NamedTuple):
     codes: list[str]
 
 
-class Task(NamedTuple):
+class ReplicateTask(NamedTuple):
     scenario: int
     method: int
     replicate: int
@@ -116,7 +116,7 @@ def _fitted(entry: Entry, sample: Sample, family: Family, seed: int, keep_predic
     )
 
 
-def run_task(work: Work, task: Task) -> tuple[Task, dict[str, Any]]:
+def run_task(work: StudyWork, task: ReplicateTask) -> tuple[ReplicateTask, dict[str, Any]]:
     """A fit that fails is an outcome like any other."""
     source = work.sources[task.scenario]
     entry = work.entries[task.method]

@@ -15,7 +15,7 @@ from widefit.families import Family, Numeric
 from widefit.matrix import Matrix, with_gaps
 from widefit.tables.annotation import annotate, with_usual_names
 from widefit.tables.cells import as_floats
-from widefit.tables.features import Features, take_features
+from widefit.tables.features import FeatureColumns, take_features
 from widefit.tables.groups import find_groups, sample_labels
 from widefit.tables.identifiers import IDS
 from widefit.tables.long_layout import refuse_long
@@ -28,7 +28,7 @@ from widefit.tables.roles import Roles
 from widefit.tables.samples import Samples, read_samples
 from widefit.tables.schema import Schema, level_keys
 from widefit.tables.selection import drop_samples, hide_left_out, left_out
-from widefit.tables.targets import Target, read_target, read_target_like
+from widefit.tables.targets import TargetColumn, read_target, read_target_like
 
 
 @dataclass
@@ -54,7 +54,7 @@ class Dataset:
             self.covariates = np.empty((len(self.y), 0))
 
 
-def _weights(samples: Samples, name: str | None, target: Target) -> Array | None:
+def _weights(samples: Samples, name: str | None, target: TargetColumn) -> Array | None:
     if name is None:
         return None
     column = samples.require(name, "sample_weight").take(target.rows)
@@ -81,7 +81,9 @@ def _feature_columns(samples: Samples, roles: Roles, notes: list[str]) -> Array:
     return np.flatnonzero(free)
 
 
-def _take_columns(samples: Samples, roles: Roles, target: Target, notes: list[str]) -> list[tuple[Table, Features]]:
+def _take_columns(
+    samples: Samples, roles: Roles, target: TargetColumn, notes: list[str]
+) -> list[tuple[Table, FeatureColumns]]:
     """The features, and then each covariate."""
     main, kept = samples.main, target.rows
     declared = [samples.require(name, "--categories") for name in roles.categories]
@@ -104,7 +106,7 @@ def _take_columns(samples: Samples, roles: Roles, target: Target, notes: list[st
     return parts
 
 
-def _common_schema(parts: list[tuple[Table, Features]]) -> Schema:
+def _common_schema(parts: list[tuple[Table, FeatureColumns]]) -> Schema:
     """Rewrites the parts' category codes, so that they share one vocabulary."""
     names = np.concatenate([table.names[part.columns] for table, part in parts])
     vocabulary = pd.Index(pd.unique(np.concatenate([part.vocabulary for _, part in parts])), dtype=object)
@@ -139,7 +141,7 @@ def _overview(data: Dataset, main: Table) -> str:
     return f"Read {size} from {main.source}{target}; {ids}.{''.join(extras)}"
 
 
-def _about_cells(schema: Schema, parts: list[Features]) -> list[str]:
+def _about_cells(schema: Schema, parts: list[FeatureColumns]) -> list[str]:
     notes = []
     if schema.is_text.any():
         notes.append(f"Text, encoded as categories: {listing(schema.names[schema.is_text])}.")
@@ -151,7 +153,7 @@ def _about_cells(schema: Schema, parts: list[Features]) -> list[str]:
 
 
 def _dataset(
-    samples: Samples, roles: Roles, target: Target, values: Matrix, schema: Schema, notes: list[str]
+    samples: Samples, roles: Roles, target: TargetColumn, values: Matrix, schema: Schema, notes: list[str]
 ) -> Dataset:
     """What training and test sets have in common."""
     data = Dataset(target.name, samples.ids[target.rows], target.y, values, schema, notes=notes, family=target.family)

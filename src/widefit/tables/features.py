@@ -28,7 +28,7 @@ _CELLS_SCANNED = 1 << 20
 _CURE = "Write plain numbers, declare the word with --missing, or name the column in --categories or --drop."
 
 
-class Features(NamedTuple):
+class FeatureColumns(NamedTuple):
     columns: Array  # positions in the table
     is_text: Array
     values: Any
@@ -173,7 +173,7 @@ def take_features(
     notes: list[str],
     categorical: Collection[int] = (),
     covariates: bool = False,
-) -> Features:
+) -> FeatureColumns:
     """The usable ones of these columns. A covariate that is not usable is refused."""
     declared = np.isin(columns, list(categorical))
     typed = np.isin(columns, list(table.categorical))
@@ -207,7 +207,7 @@ def take_features(
         values = writable(values, table)
         values[:, is_text] = np.where(codes < 0, np.nan, np.searchsorted(used, codes))
     vocabulary = labels.vocabulary.to_numpy(dtype=object)[used]
-    return Features(
+    return FeatureColumns(
         columns[kept],
         is_text,
         values,

@@ -14,7 +14,7 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import counted, listing
 from widefit.tables.features import FEW_CATEGORIES
-from widefit.tables.keys import Fit, Key, candidate_keys, column_key, fit_keys, key_pairs, without_affixes
+from widefit.tables.keys import Key, KeyMatch, candidate_keys, column_key, fit_keys, key_pairs, without_affixes
 from widefit.tables.names import rewritten_match
 from widefit.tables.raw_table import Table, numbers_as_header
 
@@ -38,13 +38,13 @@ def _keys(table: Table, other: Table, id_column: str | None, target: str | None,
     return candidate_keys(table, other, target, is_main)
 
 
-def _is_credible(fit: Fit) -> bool:
+def _is_credible(fit: KeyMatch) -> bool:
     """Columns that nothing else connects must share half their values."""
     fewer = min(len(fit.ours.distinct), len(fit.theirs.distinct))
     return fit.same_name or (fit.ours.is_id and fit.theirs.is_id) or (2 * fit.matched >= fewer and fit.matched > 2)
 
 
-def _fits_with_affixes(ours: list[Key], theirs: list[Key], forms: list[str]) -> list[Fit]:
+def _fits_with_affixes(ours: list[Key], theirs: list[Key], forms: list[str]) -> list[KeyMatch]:
     pairs = []
     ours, theirs = (
         [key for key in keys if (key.is_id or key.names_rows) and not (key.counts_rows or key.may_be_row_numbers)]
@@ -58,7 +58,7 @@ def _fits_with_affixes(ours: list[Key], theirs: list[Key], forms: list[str]) -> 
     return [fit for fit in fits if 2 * fit.matched >= min(len(fit.ours.values), len(fit.theirs.values)) / 2]
 
 
-def _best(fits: list[Fit], main: Table, sheet: Table) -> Fit:
+def _best(fits: list[KeyMatch], main: Table, sheet: Table) -> KeyMatch:
     most = max(fit.matched for fit in fits)
     good = [fit for fit in fits if fit.matched >= _NEARLY_AS_WELL * most]
     # Two columns of one name belong together, so that neither is tried with a third.
@@ -75,7 +75,7 @@ def _best(fits: list[Fit], main: Table, sheet: Table) -> Fit:
     return best
 
 
-def _described(fit: Fit) -> str:
+def _described(fit: KeyMatch) -> str:
     return fit.theirs.name if fit.same_name else f"{fit.theirs.name} against {fit.ours.name}"
 
 
@@ -127,7 +127,7 @@ def _mismatch(main: Table, sheet: Table, ours: list[Key], theirs: list[Key], for
     return InputError(f"The sample IDs do not match: {both}{cure or ' Check --id and --transpose.'}")
 
 
-def _choose(main: Table, sheet: Table, id_column: str | None, target: str | None) -> Fit:
+def _choose(main: Table, sheet: Table, id_column: str | None, target: str | None) -> KeyMatch:
     ours, theirs = _keys(main, sheet, id_column, target, True), _keys(sheet, main, id_column, target, False)
     fits = [fit for a, b in key_pairs(ours, theirs) if (fit := fit_keys(a, b)) and _is_credible(fit)]
     strong, forms = [fit for fit in fits if not fit.is_weak], list[str]()
@@ -140,7 +140,7 @@ def _choose(main: Table, sheet: Table, id_column: str | None, target: str | None
     return _best(strong or fits, main, sheet)
 
 
-def _unmatched(fit: Fit, main: Table, sheet: Table) -> list[str]:
+def _unmatched(fit: KeyMatch, main: Table, sheet: Table) -> list[str]:
     """Notes on the IDs of one table only. They are refused if they show that something was misread."""
     own_ids = main.ids if fit.ours.is_id and main.ids is not None else fit.ours.values
     only_main, only_sheet = np.delete(own_ids, fit.rows), np.delete(fit.theirs.values, fit.their_rows)

@@ -102,7 +102,7 @@ def key_pairs(ours: list[Key], theirs: list[Key]) -> Iterator[tuple[Key, Key]]:
 
 
 @dataclass(frozen=True, eq=False)
-class Fit:
+class KeyMatch:
     """The pairs of rows that two keys make, in the order of the first table."""
 
     ours: Key
@@ -121,7 +121,7 @@ class Fit:
         either = self.ours.may_be_row_numbers or self.theirs.may_be_row_numbers
         return either or (self.ours.counts_rows and self.theirs.counts_rows)
 
-    def disagrees(self, other: Fit) -> bool:
+    def disagrees(self, other: KeyMatch) -> bool:
         """Whether some row has partners under both, and none in common."""
         pairs = set(zip(self.rows, self.their_rows)) & set(zip(other.rows, other.their_rows))
         return len({row for row, _ in pairs}) < len(np.intersect1d(self.rows, other.rows))
@@ -133,7 +133,7 @@ def _comparable(ours: Key, theirs: Key) -> list[list[str]]:
     return [list(key.values if tells else map(folded, key.values)) for key in (ours, theirs)]
 
 
-def fit_keys(ours: Key, theirs: Key) -> Fit | None:
+def fit_keys(ours: Key, theirs: Key) -> KeyMatch | None:
     """None unless some values match, and on one side at least each of those has one row."""
     if ours.distinct.isdisjoint(theirs.distinct):
         return None
@@ -144,7 +144,7 @@ def fit_keys(ours: Key, theirs: Key) -> Fit | None:
         return None
     places = pd.Series(second, dtype=object).groupby(np.array(second, dtype=object), sort=False).indices
     pairs = np.array([(i, k) for i, value in enumerate(first) if value in common for k in places[value]])
-    return Fit(ours, theirs, pairs[:, 0], pairs[:, 1], len(common))
+    return KeyMatch(ours, theirs, pairs[:, 0], pairs[:, 1], len(common))
 
 
 def _inner_name(name: str, known: set[str]) -> tuple[str, str, str] | None:

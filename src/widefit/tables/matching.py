@@ -14,7 +14,7 @@ from widefit.tables.cells import as_floats, submatrix
 from widefit.tables.names import match_names, rewritten_match
 from widefit.tables.raw_table import Table
 from widefit.tables.schema import Schema
-from widefit.tables.variants import FIELDS, Found, Variants, find_variants, why_not_found
+from widefit.tables.variants import FIELDS, FoundVariants, Variants, find_variants, why_not_found
 
 _OTHER_ID = "id:"  # starts the key of each column of other IDs
 _MOST_OTHER_IDS = 4
@@ -83,7 +83,7 @@ def _alone(wanted: Array, present: Array) -> Array:
     return columns
 
 
-def _find_named(names: Array, identity: Mapping[str, Array], table: Table, notes: list[str]) -> Found:
+def _find_named(names: Array, identity: Mapping[str, Array], table: Table, notes: list[str]) -> FoundVariants:
     """By name; repeated names by their other IDs; and by other IDs alone if those find more than the names do."""
     written, copies = _as_written(names, identity)
     columns = match_names(names, table.names)
@@ -93,7 +93,7 @@ def _find_named(names: Array, identity: Mapping[str, Array], table: Table, notes
     in_doubt = repeated & ((columns >= 0) | pd.Index(written, dtype=object).isin(table.header))
     columns[repeated] = -1
     if (columns >= 0).all():
-        return Found(columns, np.zeros(len(names), np.int8), in_doubt)
+        return FoundVariants(columns, np.zeros(len(names), np.int8), in_doubt)
     ours = {key.removeprefix(_OTHER_ID): ids for key, ids in identity.items() if key.startswith(_OTHER_ID)}
     theirs = _other_ids(table)
     for key in filter(theirs.__contains__, ours):
@@ -110,10 +110,12 @@ def _find_named(names: Array, identity: Mapping[str, Array], table: Table, notes
                 columns, by_name, used, in_doubt = found, (found >= 0).sum(), key or our_key, in_doubt & False
     if used:
         notes.append(f"Matched the features of {table.source} to the model's by {used!r}.")
-    return Found(columns, np.zeros(len(names), np.int8), in_doubt)
+    return FoundVariants(columns, np.zeros(len(names), np.int8), in_doubt)
 
 
-def _settle_repeats(found: Found, names: Array, copies: Array, table: Table, needed: Array, notes: list[str]) -> None:
+def _settle_repeats(
+    found: FoundVariants, names: Array, copies: Array, table: Table, needed: Array, notes: list[str]
+) -> None:
     """Repeats that nothing tells apart are taken only from a table that is laid out as the training table was."""
     doubtful, columns = found.in_doubt, match_names(names, table.names)
     same_order = columns[0] >= 0 and (np.diff(columns) > 0).all()
@@ -129,7 +131,7 @@ def _settle_repeats(found: Found, names: Array, copies: Array, table: Table, nee
         )
 
 
-def find_features(schema: Schema, table: Table, needed: Array, notes: list[str]) -> Found:
+def find_features(schema: Schema, table: Table, needed: Array, notes: list[str]) -> FoundVariants:
     """The table's column for each of the schema's features. Those outside the mask `needed` may be absent."""
     names, identity = schema.names[: schema.width], schema.identity
     written, copies = _as_written(names, identity)

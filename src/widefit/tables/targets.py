@@ -24,7 +24,7 @@ _COLUMNS_SEARCHED = 2000
 _NUMBER_CURE = "Write a plain number, leave the cell empty, or declare it with --missing."
 
 
-class Target(NamedTuple):
+class TargetColumn(NamedTuple):
     name: str
     rows: Array  # the samples that have a target
     y: Array
@@ -215,23 +215,23 @@ def _require_censored_times(samples: Samples, time: Column, status: Column, even
 
 def _coded(
     samples: Samples, roles: Roles, rows: Array, family: Family, events: dict[str, bool] | None, notes: list[str]
-) -> Target:
+) -> TargetColumn:
     column = _target_column(samples, roles).take(rows)
     if isinstance(family, Classes):
         codes = _class_codes(column, family)
-        return Target(column.name, rows[codes >= 0], codes[codes >= 0], family)
+        return TargetColumn(column.name, rows[codes >= 0], codes[codes >= 0], family)
     _refuse_dates(column)
     if events is not None:
         status = _event_column(samples, str(roles.event))[0]
         _require_censored_times(samples, _target_column(samples, roles), status, events)
         status = status.take(rows)
         y = np.column_stack([_non_negative(column, "a time", notes), [events[key] for key in status.keys()]])  # noqa: SIM118
-        return Target(column.name, rows, y, family, events=events)
+        return TargetColumn(column.name, rows, y, family, events=events)
     if isinstance(family, Counts):
-        return Target(
+        return TargetColumn(
             column.name, rows, _non_negative(column, "a count", notes), family, _exposure(samples, roles, rows, notes)
         )
-    return Target(column.name, rows, column.finite(_NUMBER_CURE, notes), family)
+    return TargetColumn(column.name, rows, column.finite(_NUMBER_CURE, notes), family)
 
 
 def _require_rows(count: int, name: str) -> None:
@@ -241,7 +241,7 @@ def _require_rows(count: int, name: str) -> None:
         )
 
 
-def _about_events(target: Target, status: Column) -> str:
+def _about_events(target: TargetColumn, status: Column) -> str:
     count = int(target.y[:, 1].sum())
     happened = listing(key for key, is_event in (target.events or {}).items() if is_event) or "never recorded"
     found = f"{counted(count, 'event')} in {counted(len(target.y), 'row')}"
@@ -253,7 +253,7 @@ def _about_events(target: Target, status: Column) -> str:
     return f"The event is {happened} in {status.name!r}: {found}, and the other times are censored."
 
 
-def _other_readings(target: Target) -> list[str]:
+def _other_readings(target: TargetColumn) -> list[str]:
     """What whole numbers might also be."""
     whole = (target.y == np.round(target.y)).all()
     if isinstance(target.family, Counts):
@@ -263,10 +263,10 @@ def _other_readings(target: Target) -> list[str]:
     return ["If they are counts, add --family counts."] if whole and target.y.min() == 0 else []
 
 
-def read_target(samples: Samples, roles: Roles, notes: list[str]) -> Target:
+def read_target(samples: Samples, roles: Roles, notes: list[str]) -> TargetColumn:
     """The target of a training set."""
     if roles.target is None:
-        return Target("", np.arange(len(samples.ids)), np.zeros(len(samples.ids)), Numeric())
+        return TargetColumn("", np.arange(len(samples.ids)), np.zeros(len(samples.ids)), Numeric())
     asked = _asked_family(roles)
     rows = _rows_with_target(samples, roles, notes)
     column = _target_column(samples, roles).take(rows)
@@ -296,7 +296,7 @@ def read_target(samples: Samples, roles: Roles, notes: list[str]) -> Target:
 
 def read_target_like(
     samples: Samples, roles: Roles, family: Family, events: dict[str, bool] | None, notes: list[str]
-) -> Target:
+) -> TargetColumn:
     """The target of a test set, in the training set's coding."""
     rows = _rows_with_target(samples, roles, notes)
     if events is not None:

@@ -61,7 +61,7 @@ class Variants(NamedTuple):
         return cls(pc.utf8_lower(ids), allele, other, chromosome, position, ploidy, biallelic)
 
 
-class Found(NamedTuple):
+class FoundVariants(NamedTuple):
     columns: Array  # for each of the model's features, or -1
     totals: Array  # from which a column's count is subtracted, or 0 if it is taken as it is
     in_doubt: Array  # whether nothing tells the feature from others of its name
@@ -175,7 +175,7 @@ def _best(pairs: pd.DataFrame, size: int) -> tuple[pd.DataFrame, Array]:
     return pairs[~in_doubt[i] & ~shared], in_doubt
 
 
-def find_variants(ours: Variants, theirs: Variants, is_major: Array, names: Array, notes: list[str]) -> Found:
+def find_variants(ours: Variants, theirs: Variants, is_major: Array, names: Array, notes: list[str]) -> FoundVariants:
     """`is_major` says which of our counted alleles were the commoner in training."""
     sites, nameless = _same_sites(ours, theirs)
     pairs, in_doubt = _best(_with_alleles(sites, ours, theirs), len(names))
@@ -198,7 +198,7 @@ def find_variants(ours: Variants, theirs: Variants, is_major: Array, names: Arra
             notes.append(f"{sentence.format(counted(len(chosen), 'variant'))}: {listing(names[chosen])}.")
     columns, totals = np.full(len(names), -1), np.zeros(len(names), np.int8)
     columns[i], totals[i] = j, flipped * np.where(theirs.ploidy[j] > 0, theirs.ploidy[j], 2)
-    return Found(columns, totals, in_doubt | nameless)
+    return FoundVariants(columns, totals, in_doubt | nameless)
 
 
 def why_not_found(k: int, ours: Variants, theirs: Variants, their_names: Array) -> str:

@@ -8,18 +8,20 @@ from widefit._core.arrays import Array, shares
 from widefit.families import Family
 
 _NEGLIGIBLE = 0.01  # A lighter member is not worth its place in the saved model.
-_FAR = 3.0  # in median misses: beyond it, a row's pull on the weights stops growing
+_FAR = 3.0  # in median misses: beyond it, a row's influence on the weights stops growing
 _MOST_FAR = 0.1  # A larger share of far rows is the target's own tail, as where most values are zero.
 
 
 def as_independent_rows(scores: Array, weights: Array, groups: Array | None) -> Array:
     """The weights, rescaled to add up to Kish's effective size: less, the more the scores of a group agree."""
     share = shares(weights)
-    pulls = share[:, None] * (scores - share @ scores)
+    influences = share[:, None] * (scores - share @ scores)
     design_effect = 1.0
-    if groups is not None and pulls.any():
-        pulls /= np.abs(pulls).max()
-        design_effect = max(1.0, sum((np.bincount(groups, pull) ** 2).sum() for pull in pulls.T) / (pulls**2).sum())
+    if groups is not None and influences.any():
+        influences /= np.abs(influences).max()
+        design_effect = max(
+            1.0, sum((np.bincount(groups, influence) ** 2).sum() for influence in influences.T) / (influences**2).sum()
+        )
     return share / (share @ share) / design_effect
 
 
@@ -32,7 +34,7 @@ def agreement_within(values: Array, groups: Array, total: float) -> float:
     return max(0.0, 1 - within / total)
 
 
-class Prior(NamedTuple):
+class WeightPrior(NamedTuple):
     """A Dirichlet prior on the weights, which counts as much as `rows` rows.
 
     A model that is `temperature` behind the best in held-out log-likelihood keeps about a third of its share of it.
@@ -42,7 +44,7 @@ class Prior(NamedTuple):
     temperature: float
 
 
-class HeldOut(NamedTuple):
+class StackingRows(NamedTuple):
     """The rows on which models are judged. `weights` add up to the number of independent rows that they are worth."""
 
     family: Family
@@ -50,7 +52,7 @@ class HeldOut(NamedTuple):
     weights: Array
 
     @classmethod
-    def of(cls, family: Family, y: Array, weights: Array, groups: Array | None) -> HeldOut:
+    def of(cls, family: Family, y: Array, weights: Array, groups: Array | None) -> StackingRows:
         return cls(family, y, as_independent_rows(family.scores(y, weights), weights, groups))
 
     def _losses(self, eta: Array) -> Array:
@@ -63,7 +65,7 @@ class HeldOut(NamedTuple):
     def dispersion(self, eta: Array) -> float:
         return max(2 * self.misfit(eta) / self.weights.sum(), 1e-300) if self.family.has_dispersion else 1.0
 
-    def resistant(self, etas: Array) -> HeldOut:
+    def resistant(self, etas: Array) -> StackingRows:
         """A row that every model misses by far says little about the others, and must not decide alone."""
         if not self.family.has_dispersion:
             return self
@@ -88,7 +90,7 @@ def clear_bias(errors: Array, counts: Array) -> float:
     return float(mean - variance / mean) if mean**2 > variance else 0.0
 
 
-def _likeliest_weights(held: HeldOut, etas: Array, counts: Array) -> Array:
+def _likeliest_weights(held: StackingRows, etas: Array, counts: Array) -> Array:
     """Minimise misfit / dispersion - sum(counts * log(weights)) over weights that sum to 1, by Newton's method."""
     weights = shares(counts)
     for _ in range(100):
@@ -113,7 +115,7 @@ def _likeliest_weights(held: HeldOut, etas: Array, counts: Array) -> Array:
     return shares(weights)
 
 
-def _credit(held: HeldOut, etas: Array, temperature: float) -> Array:
+def _credit(held: StackingRows, etas: Array, temperature: float) -> Array:
     """Each model's held-out likelihood beside the best one's, softened."""
     misfits = np.array([held.misfit(eta) for eta in etas])
     if held.family.has_dispersion:
@@ -121,7 +123,7 @@ def _credit(held: HeldOut, etas: Array, temperature: float) -> Array:
     return np.exp((misfits.min() - misfits) / temperature)
 
 
-def stack(held: HeldOut, etas: Array, portions: Array, prior: Prior) -> Array:
+def stack(held: StackingRows, etas: Array, portions: Array, prior: WeightPrior) -> Array:
     """Non-negative weights with sum 1 for etas (models x rows x outputs), which share the prior in `portions`.
 
     The best-fitting weights are noisy on few rows. The prior spreads them over the models that do about equally well.

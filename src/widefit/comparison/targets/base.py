@@ -34,7 +34,7 @@ class HeldOut(NamedTuple):
         return self.weights / self.weights.mean() / np.bincount(self.rows)[self.rows]
 
 
-class Request(NamedTuple):
+class OutputOptions(NamedTuple):
     """What a user may ask of a prediction."""
 
     level: float = 0.9
@@ -50,7 +50,7 @@ class Request(NamedTuple):
 class Output(Protocol):
     """A record that turns a method's predictions into what the saved model gives."""
 
-    def columns(self, prediction: Array, request: Request) -> dict[str, Any]:
+    def columns(self, prediction: Array, request: OutputOptions) -> dict[str, Any]:
         """The columns of a table of predictions, beginning with `predicted`."""
 
     def tolerance(self) -> float:

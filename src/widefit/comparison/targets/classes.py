@@ -6,7 +6,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.wording import brief
-from widefit.comparison.targets.base import HeldOut, Request, Target, often
+from widefit.comparison.targets.base import HeldOut, OutputOptions, Target, often
 from widefit.families import Classes
 from widefit.models.line import fit_line
 from widefit.models.records import saved
@@ -28,7 +28,7 @@ class Probabilities(NamedTuple):
     def calibrated(self, prediction: Array) -> Array:
         return self.family.response(self.slope * self.family.link(prediction) + self.offsets)
 
-    def columns(self, prediction: Array, request: Request) -> dict[str, Any]:
+    def columns(self, prediction: Array, request: OutputOptions) -> dict[str, Any]:
         return _class_columns(self.family, self.calibrated(prediction))
 
     def tolerance(self) -> float:

@@ -8,7 +8,7 @@ from scipy.special import betaln, nbdtrik, xlogy
 
 from widefit._core.arrays import Array
 from widefit._core.wording import brief
-from widefit.comparison.targets.base import HeldOut, Request, Target
+from widefit.comparison.targets.base import HeldOut, OutputOptions, Target
 from widefit.models.records import saved
 
 _DISPERSIONS = (1e-6, 1e2)  # From all but Poisson to a spread of ten times the mean.
@@ -20,7 +20,7 @@ class CountIntervals(NamedTuple):
 
     dispersion: float
 
-    def columns(self, prediction: Array, request: Request) -> dict[str, Any]:
+    def columns(self, prediction: Array, request: OutputOptions) -> dict[str, Any]:
         size, tail = 1 / self.dispersion, (1 - request.checked_level()) / 2
         lower, upper = (np.ceil(nbdtrik(share, size, size / (size + prediction))) for share in (tail, 1 - tail))
         return {"predicted": prediction, "lower": lower, "upper": upper}

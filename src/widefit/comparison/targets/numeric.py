@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import brief
-from widefit.comparison.targets.base import HeldOut, Request, Target
+from widefit.comparison.targets.base import HeldOut, OutputOptions, Target
 from widefit.families import Counts
 from widefit.families.numeric import floor
 from widefit.models.line import fit_line
@@ -59,7 +59,7 @@ class Intervals(NamedTuple):
         wanted, reached = stdtrit(self.units - 1, (1 + np.array([level, reach])) / 2)
         return float(np.quantile(self.errors, (rank - 0.5) / n, method="hazen") * wanted / reached)
 
-    def columns(self, prediction: Array, request: Request) -> dict[str, Any]:
+    def columns(self, prediction: Array, request: OutputOptions) -> dict[str, Any]:
         half = self._quantile(request.checked_level()) * self.scale(prediction)
         return {"predicted": prediction, "lower": np.maximum(prediction - half, self.floor), "upper": prediction + half}
 

@@ -8,7 +8,7 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit._core.wording import brief
-from widefit.comparison.targets.base import HeldOut, Request, Target, often
+from widefit.comparison.targets.base import HeldOut, OutputOptions, Target, often
 from widefit.families.survival import Baseline
 from widefit.models.line import fit_line
 from widefit.models.records import saved
@@ -52,7 +52,7 @@ class SurvivalCurves(NamedTuple):
             )
         return Baseline(self.event_times, self.cumulative_hazard).survival(self.slope * risk, times)
 
-    def columns(self, prediction: Array, request: Request) -> dict[str, Any]:
+    def columns(self, prediction: Array, request: OutputOptions) -> dict[str, Any]:
         times = self.usual_times if request.times is None else request.times
         return _survival_columns(prediction, self.survival(prediction, times), times)
 

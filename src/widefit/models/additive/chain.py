@@ -12,7 +12,7 @@ from itertools import accumulate, combinations
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.models.additive.likelihood import Background, Dense, Fit, dense_log_likelihoods
+from widefit.models.additive.likelihood import Background, DensePart, TermsFit, dense_log_likelihoods
 from widefit.models.additive.noise import Noise, draw_noise, pick
 from widefit.models.additive.prior import STRENGTH_PRIOR, STRENGTHS
 from widefit.models.additive.screening import Pair
@@ -42,10 +42,10 @@ class Chain:
         self.rng = rng
         self._random = random.Random(int(rng.integers(2**62)))  # Far quicker than NumPy on short lists.
         self.noise = Noise(np.ones(len(space.target.y)), 0, 0.0)
-        self.background = Background(space.target, self.noise.inflation, Dense())
+        self.background = Background(space.target, self.noise.inflation, DensePart())
         self.terms: list[Term] = []
         self._solved: list[Array] = []  # background.solve of each term's basis
-        self._fit: Fit | None = None
+        self._fit: TermsFit | None = None
         self.eagerness = 0.0
         self.steps = 0
 
@@ -53,10 +53,10 @@ class Chain:
         return np.concatenate(parts) if parts else np.zeros((0, len(self.background.y)))
 
     @property
-    def fit(self) -> Fit:
+    def fit(self) -> TermsFit:
         if self._fit is None:
             bases = self._stacked([term.basis for term in self.terms])
-            self._fit = Fit(self.background, bases, self._stacked(self._solved))
+            self._fit = TermsFit(self.background, bases, self._stacked(self._solved))
         return self._fit
 
     def _use(self, background: Background) -> None:
@@ -67,7 +67,7 @@ class Chain:
         self._solved = [solved[start:stop] for start, stop in zip([0, *ends], ends)]
         self._fit = None
 
-    def _set_background(self, dense: Dense) -> None:
+    def _set_background(self, dense: DensePart) -> None:
         if dense != self.background.dense or not np.array_equal(self.noise.inflation, self.background.inflation):
             self._use(Background(self.space.target, self.noise.inflation, dense))
 
@@ -152,7 +152,7 @@ class Chain:
         if self.log_posterior() - before < self.rng.logistic():
             self.terms, self._solved, self._fit = kept
 
-    def _draw_dense(self, anywhere: bool) -> Dense:
+    def _draw_dense(self, anywhere: bool) -> DensePart:
         """The inflated part of each row's noise is drawn and taken out, so that K's one eigendecomposition serves."""
         target, fit = self.space.target, self.fit
         extra = (self.background.inflation - 1) / target.power
@@ -164,7 +164,7 @@ class Chain:
         variances = np.concatenate(STRENGTHS[levels, None] * target.spectra[:, None])
         odds = dense_log_likelihoods(target, y, fit.bases, variances).reshape(-1, len(levels))
         kernel, k = pick(odds + STRENGTH_PRIOR[levels], self.rng)
-        return Dense(int(kernel), float(STRENGTHS[levels[k]])) if k else Dense()
+        return DensePart(int(kernel), float(STRENGTHS[levels[k]])) if k else DensePart()
 
     def update_dense(self, anywhere: bool = False) -> None:
         self._set_background(self._draw_dense(anywhere))

@@ -9,7 +9,7 @@ import pandas as pd
 
 from widefit._core.arrays import Array, shares
 from widefit.models.additive.averaging import Average
-from widefit.models.additive.features import Features
+from widefit.models.additive.features import ScreenedFeatures
 from widefit.models.additive.shapes import SHAPES
 from widefit.models.additive.terms import Terms
 
@@ -19,7 +19,7 @@ _LISTED = 0.2
 _FAINT = 0.05  # A dense part that adds less than this share of the fit's deviation is not listed.
 
 
-def _fitted_by_kind(model: Terms, features: Features) -> dict[tuple[int, ...], dict[str, Array]]:
+def _fitted_by_kind(model: Terms, features: ScreenedFeatures) -> dict[tuple[int, ...], dict[str, Array]]:
     """What the terms on exactly one column, or one pair, add to each row."""
     bases = model.bases(features.matrix.dense(model.columns), slice(None))[0]
     fitted: dict[tuple[int, ...], dict[str, Any]] = defaultdict(lambda: defaultdict(float))
@@ -31,7 +31,7 @@ def _fitted_by_kind(model: Terms, features: Features) -> dict[tuple[int, ...], d
 
 
 def describe_terms(
-    model: Terms, average: Average | None, features: Features, covariates: Array, name: Callable[[int], str]
+    model: Terms, average: Average | None, features: ScreenedFeatures, covariates: Array, name: Callable[[int], str]
 ) -> tuple[pd.DataFrame, Array]:
     """The table of likely terms, and each feature's importance."""
     variance = (model.slopes * features.deviation) ** 2
@@ -55,7 +55,7 @@ def describe_terms(
     return pd.DataFrame(rows, columns=["term", "kind", "probability", "effect", "features"]), shares(np.sqrt(variance))
 
 
-def selected(features: Features, inclusion: Array) -> Array:
+def selected(features: ScreenedFeatures, inclusion: Array) -> Array:
     """Features that can stand in for each other split their probability, so it is added up over them."""
     seen = np.flatnonzero(inclusion)
     Z = features.matrix.standardised(seen)

@@ -1,21 +1,23 @@
 """The SparseAdditive estimator."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.optimize import brentq
 from scipy.special import erf, ndtri
 
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number
 from widefit._core.errors import InputError
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit._runtime.threads import one_blas_thread
 from widefit.matrix import as_matrix
 from widefit.models.additive.averaging import Average
 from widefit.models.additive.description import describe_terms, selected
-from widefit.models.additive.features import Features
-from widefit.models.additive.search import sample_models
+from widefit.models.additive.features import ScreenedFeatures
+from widefit.models.additive.schedule import sample_models
 from widefit.models.additive.space import Space
 from widefit.models.additive.terms import Terms
 from widefit.models.base import Regressor
@@ -35,7 +37,7 @@ def _independence(residuals: Array, weights: Array, groups: Array | None) -> Arr
 
 
 def _with_fixed_part(
-    model: Terms, features: Features, y: Array, fixed: Array, covariates: Array, weights: Array
+    model: Terms, features: ScreenedFeatures, y: Array, fixed: Array, covariates: Array, weights: Array
 ) -> Terms:
     """The intercept and the covariates' slopes, by least squares on what the terms leave."""
     root = np.sqrt(weights)
@@ -49,6 +51,7 @@ def _with_fixed_part(
     return model._replace(intercept=np.array(intercept))
 
 
+@dataclass(eq=False, repr=False)
 class SparseAdditive(Regressor):
     """A few lines, curves, steps and two-feature interactions, plus a dense ridge part if the data call for one.
 
@@ -80,17 +83,19 @@ class SparseAdditive(Regressor):
         The fitted model as arrays.
     """
 
-    def __init__(self, *, covariates: Any = None, effort: float = 1.0, random_state: Any = 0) -> None:
-        self.covariates = covariates
-        self.effort = effort
-        self.random_state = random_state
+    _: KW_ONLY
+    covariates: ArrayLike | None = None
+    effort: float = 1.0
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Search and average. The rows of a group count as fewer, the more their targets agree."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _search(
-        self, features: Features, y: Array, fixed: Array, weights: Array, groups: Array | None
+        self, features: ScreenedFeatures, y: Array, fixed: Array, weights: Array, groups: Array | None
     ) -> Average | None:
         """None if there are too few rows, no free feature, or nothing left to explain."""
         effort = real_number("effort", self.effort, 0.2)
@@ -115,7 +120,7 @@ class SparseAdditive(Regressor):
         rows, kept = workspace.weights > 0, workspace.weighted_rows()
         X, y, weights, groups = kept.matrix, kept.y, kept.weights, kept.groups
         covariates = self._columns("covariates", self.covariates)
-        features = Features(X, covariates)
+        features = ScreenedFeatures(X, covariates)
         fixed = np.vstack([np.ones(len(y)), features.matrix.standardised(covariates)])
         average = self._search(features, y, fixed, weights, groups)
         inclusion = np.zeros(X.shape[1])
@@ -138,7 +143,7 @@ class SparseAdditive(Regressor):
     def record(self) -> Record:
         return self.model_
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> Array:
+    def predict_interval(self, X: ArrayLike, level: float = 0.9) -> Array:
         """Lower and upper limits (rows x 2) for new observations, from the noise and the uncertainty of the terms.
 
         Parameters

@@ -10,7 +10,7 @@ from widefit._runtime.threads import blocks
 from widefit.matrix import Matrix
 from widefit.matrix.base import CELLS_IN_CACHE
 from widefit.matrix.ranks import ranks_of
-from widefit.models.additive.likelihood import Target
+from widefit.models.additive.likelihood import Regressand
 from widefit.models.additive.prior import DOMINANT, FLATTENING
 
 BINS = 24
@@ -54,7 +54,7 @@ def _rank_tables(n: int) -> tuple[Array, Array]:
     return forms.astype(np.float32), (place * BINS).astype(np.uint8)
 
 
-class Features:
+class ScreenedFeatures:
     """The `columns` of X that vary and are not covariates. Feature j is columns[j], standardised.
 
     The screen reads single-precision rows: `lines`, the features; `scores`, their ranks as normal scores; `bends`,
@@ -106,7 +106,7 @@ class Features:
         vectors -= (vectors @ fixed.T) @ fixed
         return values / len(self), vectors
 
-    def target(self, y: Array, power: Array, fixed: Array) -> Target:
+    def target(self, y: Array, power: Array, fixed: Array) -> Regressand:
         """The dense part has ridge's kernel; and if a few directions dominate that, as in spectra, a flatter one."""
         root = np.sqrt(power)
         fixed = orth((fixed * root).T, rcond=1e-9).T
@@ -116,4 +116,6 @@ class Features:
             spectra.append(values**FLATTENING * values.sum() / np.sum(values**FLATTENING))
         directions = np.vstack([fixed, vectors])
         directions /= root
-        return Target(y, power, directions, len(fixed), np.array(spectra), max(float(power.sum()) - len(fixed), 1.0))
+        return Regressand(
+            y, power, directions, len(fixed), np.array(spectra), max(float(power.sum()) - len(fixed), 1.0)
+        )

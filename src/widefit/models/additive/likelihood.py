@@ -3,7 +3,7 @@
 In units of the noise variance the target's covariance is diag(1 / weights) + strength x K + the sum over terms of
 B'B, where K is the features' linear kernel and B a term's basis times the root of its size. The intercept and the
 covariates have a flat prior. The inverse is held as diag(weights) - E'E: `Background` has the rows of E for the
-intercept, the covariates and the dense part, and `Fit` those for the terms.
+intercept, the covariates and the dense part, and `TermsFit` those for the terms.
 """
 
 from functools import cached_property
@@ -18,7 +18,7 @@ from widefit._core.arrays import Array
 _BLIND = 1e20  # an inflation at which a row has no say
 
 
-class Target(NamedTuple):
+class Regressand(NamedTuple):
     """`directions` are orthonormal once multiplied by sqrt(power): first the fixed part's, then K's eigenvectors."""
 
     y: Array
@@ -29,7 +29,7 @@ class Target(NamedTuple):
     freedom: float
 
 
-class Dense(NamedTuple):
+class DensePart(NamedTuple):
     kernel: int = 0
     strength: float = 0.0
 
@@ -47,7 +47,7 @@ def _divide(factor: Array, rows: Array, transposed: bool = True) -> Array:
 class Background:
     """The model without terms. `inflation` multiplies each row's noise variance."""
 
-    def __init__(self, target: Target, inflation: Array, dense: Dense) -> None:
+    def __init__(self, target: Regressand, inflation: Array, dense: DensePart) -> None:
         self.target = target
         self.inflation = inflation
         self.dense = dense
@@ -91,7 +91,7 @@ class Background:
         return self.weights - np.einsum("ki,ki->i", self.explained, self.explained)
 
 
-class Fit:
+class TermsFit:
     """The model with some terms, from their bases and `background.solve` of those."""
 
     def __init__(self, background: Background, bases: Array, solved: Array) -> None:
@@ -135,7 +135,7 @@ class Fit:
         return _divide(self._factor, self._along[:, None] + errors, transposed=False).T
 
 
-def dense_log_likelihoods(target: Target, y: Array, bases: Array, variances: Array) -> Array:
+def dense_log_likelihoods(target: Regressand, y: Array, bases: Array, variances: Array) -> Array:
     """The log likelihood without inflation, up to a constant, for each row of variances along K's eigenvectors."""
     both = np.concatenate([bases, y[None]])
     weighted = both * target.power

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.models.additive.likelihood import Fit
+from widefit.models.additive.likelihood import TermsFit
 from widefit.models.additive.prior import INFLATIONS, LAW_PRIOR, LAWS
 
 
@@ -20,7 +20,7 @@ def pick(log_weights: Array, rng: np.random.Generator) -> tuple[Any, ...]:
     return np.unravel_index((log_weights + rng.gumbel(size=log_weights.shape)).argmax(), log_weights.shape)
 
 
-def _densities(fit: Fit, variances: Array) -> Array:
+def _densities(fit: TermsFit, variances: Array) -> Array:
     """The density of each row's leave-one-out error: noise variances x rows x INFLATIONS."""
     uncertainty = np.maximum(1 / fit.precisions - 1 / fit.background.weights, 0)
     precision = 1 / (variances[:, None, None] * (uncertainty[:, None] + INFLATIONS))
@@ -28,7 +28,7 @@ def _densities(fit: Fit, variances: Array) -> Array:
     return np.exp(np.maximum(exponents, -500.0, out=exponents), out=exponents) * np.sqrt(precision)
 
 
-def draw_noise(fit: Fit, rng: np.random.Generator, shrinkages: Array) -> Noise:
+def draw_noise(fit: TermsFit, rng: np.random.Generator, shrinkages: Array) -> Noise:
     """Judged by leave-one-out errors, so that a flexible term cannot hide an outlier by passing through it.
 
     The law is drawn together with a factor on the noise variance, from `shrinkages`: heavier tails need a narrower

@@ -14,7 +14,7 @@ from widefit._core.arrays import Array
 from widefit._core.jit import kernel, summing_kernel
 from widefit._runtime.threads import blocks
 from widefit.matrix.base import CELLS_IN_CACHE
-from widefit.models.additive.features import BINS, Features
+from widefit.models.additive.features import BINS, ScreenedFeatures
 from widefit.models.additive.shapes import CURVE, HINGE, LINE, PARABOLA, ROUGH_CURVE, STEP, WAVE
 
 Pair = tuple[int, int]
@@ -138,8 +138,8 @@ class _Scans:
         return len(cosines)
 
 
-class Screen:
-    def __init__(self, features: Features) -> None:
+class TermScreen:
+    def __init__(self, features: ScreenedFeatures) -> None:
         self._features = features
         self._untied: dict[int, Array] = {}
         every = np.arange(len(features))

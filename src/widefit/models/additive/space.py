@@ -9,9 +9,9 @@ from widefit._core.arrays import Array
 from widefit.models.additive import candidates, prior
 from widefit.models.additive.axes import AXIS_ROWS, fill_axis, fit_scale, normal_scores
 from widefit.models.additive.evidence import draw_candidate
-from widefit.models.additive.features import Features
-from widefit.models.additive.likelihood import Fit, Target
-from widefit.models.additive.screening import Screen
+from widefit.models.additive.features import ScreenedFeatures
+from widefit.models.additive.likelihood import Regressand, TermsFit
+from widefit.models.additive.screening import TermScreen
 from widefit.models.additive.shapes import SHAPES
 
 Site = tuple[int, int, int]  # a shape and its features; one feature is given twice
@@ -36,10 +36,10 @@ def site_prior(site: Site, features_in_model: int) -> float:
 
 
 class Space:
-    def __init__(self, features: Features, target: Target) -> None:
+    def __init__(self, features: ScreenedFeatures, target: Regressand) -> None:
         self.features = features
         self.target = target
-        self.screen = Screen(features)
+        self.screen = TermScreen(features)
         n, p = len(target.y), len(features)
         self.sizes, by_count = prior.sizes(target.freedom), prior.feature_prior(p, target.freedom)
         self.most_features = len(by_count) - 1
@@ -69,7 +69,7 @@ class Space:
             fill_axis(z, scale, self._axes[slot])
 
     def draw(
-        self, fit: Fit, sites: list[Site], priors: list[float], leaving: Term | None, rng: np.random.Generator
+        self, fit: TermsFit, sites: list[Site], priors: list[float], leaving: Term | None, rng: np.random.Generator
     ) -> Term | None:
         """One of the terms at these sites, or none, in proportion to its posterior odds. A leaving term's is first."""
         _, first, second = zip(*sites)

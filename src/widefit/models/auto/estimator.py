@@ -1,15 +1,17 @@
 """A blend of the library's models, weighted by how well each predicts held-out rows."""
 
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from widefit._core.arrays import Array, shares
 from widefit._core.errors import InputError
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import counted
 from widefit.families.survival import Baseline
 from widefit.models.auto.members import DEFAULTS, build_members, fit_member, held_out_etas, suitable
@@ -17,13 +19,14 @@ from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
 from widefit.models.calibration import Calibrated
 from widefit.models.records import CELLS_PREDICTED, Record
-from widefit.tuning.stacking import HeldOut, Prior, clear_bias, stack
+from widefit.tuning.splits import Folds
+from widefit.tuning.stacking import StackingRows, WeightPrior, clear_bias, stack
 from widefit.tuning.workspace import Covariates, Workspace
 
 _FEWEST_UNITS = 2  # one to hold out, and one to fit
 _WORTH_NAMING = 0.1
 # Members hold out rows in different ways, and some were tuned on those rows, so a small gap in loss says little.
-_PRIOR = Prior(rows=20.0, temperature=8.0)
+_PRIOR = WeightPrior(rows=20.0, temperature=8.0)
 
 _DOCSTRING = """
 
@@ -59,16 +62,17 @@ _DOCSTRING = """
     """
 
 
+@dataclass(eq=False, repr=False)
 class _Auto(Estimator):
     takes_compact = True
     _cells_predicted = CELLS_PREDICTED
-    _family_name: str
+    _family_name: ClassVar[str]
 
-    def __init__(self, estimators: Any = None, *, cv: Any = 5, standardize: bool = True, random_state: Any = 0) -> None:
-        self.estimators = estimators
-        self.cv = cv
-        self.standardize = standardize
-        self.random_state = random_state
+    estimators: Any = None
+    _: KW_ONLY
+    cv: Folds = 5
+    standardize: bool = True
+    random_state: Seed = 0
 
     def members(self, seed: int, family: str | None = None) -> dict[str, Any]:
         """The unfitted members, by name."""
@@ -76,7 +80,9 @@ class _Auto(Estimator):
         shared |= {"cv": self.cv} if isinstance(self.cv, Integral) else {}
         return build_members(self.estimators, family or self._family_name, shared)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Fit the members and weigh them. Groups stay whole in every held-out prediction."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
@@ -96,7 +102,7 @@ class _Auto(Estimator):
         fitted = {name: fit_member(member, workspace, seed) for name, member in members.items()}
         etas = held_out_etas(members, fitted, workspace, self.cv, seed)
         known = (weights > 0) & ~np.isnan(etas).any(axis=(0, 2))
-        held = HeldOut.of(family, y[known], weights[known], None if groups is None else groups[known])
+        held = StackingRows.of(family, y[known], weights[known], None if groups is None else groups[known])
         etas = etas[:, known]
         self.cv_loss_ = pd.Series(
             [family.mean_loss(held.y, family.response(eta), held.weights) for eta in etas], list(members)
@@ -117,7 +123,7 @@ class _Auto(Estimator):
         self.held_out_ = family.response(eta)
         self._finish(held, eta[known])
 
-    def _finish(self, held: HeldOut, eta: Array) -> None:
+    def _finish(self, held: StackingRows, eta: Array) -> None:
         pass
 
     @property
@@ -176,5 +182,5 @@ class AutoSurvival(_Auto, SurvivalModel):
     )
     _family_name = "survival"
 
-    def _finish(self, held: HeldOut, eta: Array) -> None:
+    def _finish(self, held: StackingRows, eta: Array) -> None:
         self.baseline_ = Baseline.breslow(held.y, eta[:, 0], held.weights)

@@ -1,17 +1,18 @@
 """A model fitted to the logarithms of the features, which finds a few effects among skewed counts."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit.matrix import as_matrix
 from widefit.models.base import Estimator
-from widefit.models.kernels.views import Recipe, View, recipes
+from widefit.models.kernels.views import View, ViewChoice, view_choices
 from widefit.models.records import Record, saved
 from widefit.tuning.workspace import Covariates, Workspace
 
-_LOGS = Recipe("logs", standardised=False)
+_LOGS = ViewChoice("logs", standardised=False)
 
 
 @saved("on_view")
@@ -19,9 +20,9 @@ class OnView(NamedTuple):
     """A record that was fitted to a view of the features."""
 
     view: View
-    part: Any
+    part: Record
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         features, covariates = np.split(X, [len(self.view.scale)], axis=1)
         return self.part.predict(np.hstack([self.view.of(as_matrix(features)), covariates]))
 
@@ -31,7 +32,7 @@ class OnView(NamedTuple):
 
 
 def is_skewed(workspace: Workspace) -> bool:
-    return _LOGS in recipes(workspace.matrix, np.flatnonzero(workspace.weights), False, workspace.assay)
+    return _LOGS in view_choices(workspace.matrix, np.flatnonzero(workspace.weights), False, workspace.assay)
 
 
 class Logged(Estimator):
@@ -54,6 +55,6 @@ class Logged(Estimator):
     def record(self) -> Record:
         return OnView(self.view_, self.estimator_.record())
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         """What the estimator predicts from the logarithms of X."""
         return self.estimator_.predict(self.view_.of(as_matrix(self._new_data(X))))

@@ -1,14 +1,16 @@
 """Gaussian processes as estimators, for every kind of target."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import one_of, whole_number
 from widefit._core.errors import InputError, ParameterError
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import counted
 from widefit.families.survival import Baseline
 from widefit.matrix.survey import evenly
@@ -16,16 +18,16 @@ from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
 from widefit.models.calibration import Calibrated, calibrate
 from widefit.models.kernels.process import KERNELS, Process
-from widefit.models.kernels.search import Candidate, Found, search
-from widefit.models.kernels.views import WORDS, Recipe, recipes
+from widefit.models.kernels.selection import Candidate, KernelAverage, search
+from widefit.models.kernels.views import WORDS, ViewChoice, view_choices
 from widefit.models.line import fit_line
 from widefit.models.records import CELLS_PREDICTED, Record, predicted
-from widefit.tuning.stacking import HeldOut
+from widefit.tuning.stacking import StackingRows
 from widefit.tuning.workspace import Workspace
 
 _FEWEST_ROWS = 3
 _LEAST_SLOPE = 0.05  # Held-out rows can miss a weak signal. A small slope costs nothing, and keeps its ranking.
-_RECIPES = {recipe.name: recipe for recipe in (Recipe(name, scaled) for name in WORDS for scaled in (True, False))}
+_VIEWS = {choice.name: choice for choice in (ViewChoice(name, scaled) for name in WORDS for scaled in (True, False))}
 
 _DOCSTRING = """
 
@@ -72,7 +74,7 @@ def _names(parameter: str, value: Any, options: tuple[str, ...]) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def _held_out_scores(workspace: Workspace, found: Found, process: Process) -> Array:
+def _held_out_scores(workspace: Workspace, found: KernelAverage, process: Process) -> Array:
     """In closed form for the rows that were fitted, predicted for a sample of any others, and NaN for the rest."""
     scores = np.full((len(workspace.y), workspace.family.outputs), np.nan)
     scores[found.rows] = found.held_out()
@@ -84,44 +86,38 @@ def _held_out_scores(workspace: Workspace, found: Found, process: Process) -> Ar
     return scores
 
 
+@dataclass(eq=False, repr=False)
 class _GaussianProcess(Estimator):
     takes_compact = True
     _cells_predicted = CELLS_PREDICTED
 
-    def __init__(
-        self,
-        kernel: Any = None,
-        view: Any = None,
-        *,
-        robust: bool = True,
-        standardize: bool = True,
-        max_rows: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.kernel = kernel
-        self.view = view
-        self.robust = robust
-        self.standardize = standardize
-        self.max_rows = max_rows
-        self.random_state = random_state
+    kernel: Any = None
+    view: Any = None
+    _: KW_ONLY
+    robust: bool = True
+    standardize: bool = True
+    max_rows: int | None = None
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Fit to the rows of X. A heavier row has less noise, and groups are held out whole."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _candidates(self, workspace: Workspace) -> list[Candidate]:
         kernels = list(KERNELS) if self.kernel is None else _names("kernel", self.kernel, tuple(KERNELS))
         if self.view is None:
-            views = recipes(workspace.matrix, np.flatnonzero(workspace.weights), self.standardize, workspace.assay)
+            views = view_choices(workspace.matrix, np.flatnonzero(workspace.weights), self.standardize, workspace.assay)
         else:
-            views = [_RECIPES[name] for name in _names("view", self.view, tuple(_RECIPES))]
+            views = [_VIEWS[name] for name in _names("view", self.view, tuple(_VIEWS))]
         roots = (False, True) if self._adapts(workspace) and np.ptp(workspace.y[workspace.weights > 0]) else (False,)
         return [Candidate(view, kernel, rooted) for view in views for kernel in kernels for rooted in roots]
 
     def _adapts(self, workspace: Workspace) -> bool:
         return self.robust and workspace.family.is_least_squares
 
-    def _line(self, workspace: Workspace, held: HeldOut, scores: Array) -> Calibrated:
+    def _line(self, workspace: Workspace, held: StackingRows, scores: Array) -> Calibrated:
         """The line that turns held-out scores into eta."""
         family, y, weights = workspace.family, workspace.y, workspace.weights
         if family.is_least_squares:
@@ -144,7 +140,7 @@ class _GaussianProcess(Estimator):
         process = self._process = found.process(workspace.matrix)
         scores = _held_out_scores(workspace, found, process)
         known = ~np.isnan(scores[:, 0])
-        held = HeldOut.of(family, y[known], weights[known], None if groups is None else groups[known])
+        held = StackingRows.of(family, y[known], weights[known], None if groups is None else groups[known])
         response = self._line(workspace, held, scores[known])._replace(parts=(process,))
         self.model_ = blend_of(workspace, np.ones(1), (response,))
         self.held_out_ = response.of(scores)
@@ -171,7 +167,7 @@ class _GaussianProcess(Estimator):
 
     def described(self) -> str:
         """The model in a few words."""
-        view = _RECIPES[self._heaviest("view")]
+        view = _VIEWS[self._heaviest("view")]
         shape = "linear" if self._heaviest("kernel") == "linear" else "non-linear"
         return f"{shape} Gaussian processes on {WORDS[view.transform]}{self._sampled}"
 

@@ -50,7 +50,7 @@ def _decay(matern: Matern, distance: Array) -> Array:
 
 
 @saved("process_mean", 2)
-class Mean(NamedTuple):
+class ProcessMean(NamedTuple):
     """z = kernel @ dual + intercept, rows x outputs. Unless `side` is 0, the mean is side * max(z, 0)² + shift."""
 
     matern: Matern | None
@@ -77,13 +77,13 @@ class Mean(NamedTuple):
 
 
 @saved("process_term")
-class Term(NamedTuple):
+class ViewProcesses(NamedTuple):
     """The weighted means of some processes on one view, in which the training rows have the squared `norms`."""
 
     view: View
     norms: Array
     weights: Array
-    means: tuple[Mean, ...]
+    means: tuple[ProcessMean, ...]
 
 
 @saved("process")
@@ -91,7 +91,7 @@ class Process(NamedTuple):
     """A sum of Gaussian processes' means, which needs the training rows. It predicts rows x outputs."""
 
     rows: Stored
-    terms: tuple[Term, ...]
+    terms: tuple[ViewProcesses, ...]
     sample: Array | None = None  # the numbers of those rows
 
     def without_rows(self) -> Process:

@@ -1,20 +1,24 @@
 """Support vector machines on scikit-learn, for numbers and for classes."""
 
+from dataclasses import KW_ONLY, dataclass
 from itertools import product
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn import config_context
 from sklearn.svm import SVC, SVR
 
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import real_number
 from widefit._core.errors import ParameterError
+from widefit._core.seeds import Seed
 from widefit.matrix import Matrix
 from widefit.models.base import TuningCurve
 from widefit.models.calibration import as_counts
 from widefit.models.records import saved
 from widefit.models.scoring import Scaled, ScoringClassifier, ScoringModel, ScoringRegressor
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 _TOLERANCE = 1e-9  # At libsvm's usual 1e-3, the order of the rows shows in the predictions.
@@ -68,7 +72,9 @@ class _SupportVectors(ScoringModel):
     standardize: bool
     _tolerance_in_folds = _TOLERANCE
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """Choose `C` and `gamma`, with each group kept in one fold, and fit all rows."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
@@ -166,6 +172,7 @@ _SECTIONS = """
     """
 
 
+@dataclass(eq=False, repr=False)
 class SVRCV(ScoringRegressor, _SupportVectors):
     __doc__ = "Support vector regression with a radial kernel, tuned by cross-validation." + _SECTIONS.format(
         "\n    epsilon : float\n        The error that costs nothing, in standard deviations of the target.", ""
@@ -173,22 +180,13 @@ class SVRCV(ScoringRegressor, _SupportVectors):
 
     _tolerance_in_folds = 1e-3  # The folds only choose a setting, and on spectra precision takes five times as long.
 
-    def __init__(
-        self,
-        C: Any = (0.3, 3.0, 30.0, 300.0),
-        gamma: Any = (0.01, 0.1, 1.0),
-        *,
-        epsilon: float = 0.1,
-        cv: Any = 5,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.epsilon = epsilon
-        self.cv = cv
-        self.standardize = standardize
-        self.random_state = random_state
+    C: ArrayLike = (0.3, 3.0, 30.0, 300.0)
+    gamma: ArrayLike = (0.01, 0.1, 1.0)
+    _: KW_ONLY
+    epsilon: float = 0.1
+    cv: Folds = 5
+    standardize: bool = True
+    random_state: Seed = 0
 
     def _solve(self, kernel: Array, target: Array, counts: Array, C: float, tolerance: float) -> Array:
         machine = SVR(kernel="precomputed", C=C, epsilon=real_number("epsilon", self.epsilon), tol=tolerance)
@@ -199,26 +197,19 @@ class SVRCV(ScoringRegressor, _SupportVectors):
         return solution
 
 
+@dataclass(eq=False, repr=False)
 class SVCCV(ScoringClassifier, _SupportVectors):
     __doc__ = (
         "Radial support vector machines, each class against the rest, with probabilities calibrated on held-out scores."
         + _SECTIONS.format("", "\n    classes_ : ndarray\n        The labels.")
     )
 
-    def __init__(
-        self,
-        C: Any = (0.3, 3.0, 30.0, 300.0),
-        gamma: Any = (0.01, 0.1, 1.0),
-        *,
-        cv: Any = 5,
-        standardize: bool = True,
-        random_state: Any = 0,
-    ) -> None:
-        self.C = C
-        self.gamma = gamma
-        self.cv = cv
-        self.standardize = standardize
-        self.random_state = random_state
+    C: ArrayLike = (0.3, 3.0, 30.0, 300.0)
+    gamma: ArrayLike = (0.01, 0.1, 1.0)
+    _: KW_ONLY
+    cv: Folds = 5
+    standardize: bool = True
+    random_state: Seed = 0
 
     def _solve(self, kernel: Array, target: Array, counts: Array, C: float, tolerance: float) -> Array:
         if np.ptp(target) == 0:  # No row is in the class, or all are: every score lies on that side's margin.

@@ -113,7 +113,7 @@ class View(NamedTuple):
         return viewed if self.transform in _BY_COLUMN else np.full(len(viewed), viewed.any())
 
 
-class Recipe(NamedTuple):
+class ViewChoice(NamedTuple):
     """A view before it has seen any data."""
 
     transform: str
@@ -151,13 +151,13 @@ def _pseudocount(X: Matrix) -> float:
     return float(np.quantile(cells[cells > 0], 0.05)) if (cells > 0).any() else 1.0
 
 
-def recipes(X: Matrix, rows: Array, standardize: bool, assay: str | None) -> list[Recipe]:
+def view_choices(X: Matrix, rows: Array, standardize: bool, assay: str | None) -> list[ViewChoice]:
     """The views that suit some rows of a table, the plainest first. They are chosen without the target."""
     pairs = neighbours(X, rows)
     pairs = pairs[:, np.ptp(pairs, axis=0).max(axis=1) > 0]
     cells = pairs.reshape(len(pairs), -1)
     cells = cells[:, np.ptp(cells, axis=0) > 0]
-    found = [Recipe("values", standardize)]
+    found = [ViewChoice("values", standardize)]
     if X.shape[1] < 2 or not cells.size:
         return found
     spread, scores = cells.std(axis=0), standardised(cells.T).T
@@ -165,19 +165,23 @@ def recipes(X: Matrix, rows: Array, standardize: bool, assay: str | None) -> lis
     fits_whole = X.shape[0] * X.shape[1] <= _WHOLE_CELLS
     # Spreads that differ by more than chance, but not by orders of magnitude, suggest one unit for all features.
     if standardize and 1.5 / np.sqrt(2 * len(cells)) < np.log(spread).std() < np.log(20):
-        found.append(Recipe("values", False))
+        found.append(ViewChoice("values", False))
     if has_levels:
         return found
     is_smooth = X.shape[1] >= 20 and smoothness(pairs) > SMOOTH
     if fits_whole and (is_smooth if assay is None else assay == "spectra"):
         transforms = ("values", "snv", "slope", "curvature", "snv_slope", "snv_curvature")
-        found = [Recipe(name, scaled) for name in transforms for scaled in dict.fromkeys([standardize, False])]
+        found = [ViewChoice(name, scaled) for name in transforms for scaled in dict.fromkeys([standardize, False])]
         if is_smooth:  # A spectrum of sharp peaks may need the other views too.
             return found
     if np.median((scores**3).mean(axis=0)) > 0.7 and (cells >= 0).mean() > 0.9:
-        found += [Recipe("roots", False), Recipe("logs", False), *([Recipe("logs", True)] if standardize else [])]
-        found += [Recipe("log_ratios", False)] if fits_whole else []
-    return [*found, Recipe("ranks", False)]
+        found += [
+            ViewChoice("roots", False),
+            ViewChoice("logs", False),
+            *([ViewChoice("logs", True)] if standardize else []),
+        ]
+        found += [ViewChoice("log_ratios", False)] if fits_whole else []
+    return [*found, ViewChoice("ranks", False)]
 
 
 def _distinct(cells: Array) -> Array:

@@ -1,6 +1,9 @@
 """Penalised proportional hazards."""
 
-from typing import Any, Self
+from dataclasses import KW_ONLY, dataclass
+from typing import Self
+
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit._core.checks import one_of
@@ -9,7 +12,7 @@ from widefit.families.likelihood import Likelihood
 from widefit.families.survival import Baseline
 from widefit.models.base import SurvivalModel
 from widefit.models.linear import entries
-from widefit.models.linear.sparse.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
+from widefit.models.linear.nets.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
 from widefit.tuning.workspace import Workspace
 
 
@@ -27,6 +30,7 @@ class _Cox(SurvivalModel, GeneralisedNet):
         self.baseline_ = estimate(workspace.y, self._eta(workspace.inputs)[:, 0], workspace.weights)
 
 
+@dataclass(eq=False, repr=False)
 class CoxNet(_Cox, FamilyNet):
     __doc__ = f"""Cox's proportional hazards with the elastic-net penalty.
 
@@ -56,23 +60,17 @@ class CoxNet(_Cox, FamilyNet):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self,
-        alpha: float = 0.01,
-        *,
-        l1_ratio: float = 1.0,
-        ties: str = "efron",
-        standardize: bool = True,
-        penalty_factor: Any = None,
-    ) -> None:
-        super().__init__(alpha, l1_ratio=l1_ratio, standardize=standardize, penalty_factor=penalty_factor)
-        self.ties = ties
+    _: KW_ONLY
+    ties: str = "efron"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """`y` has the columns time and event, or is scikit-survival's structured array."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
 
+@dataclass(eq=False, repr=False)
 class CoxNetCV(_Cox, FamilyNetCV):
     __doc__ = f"""`CoxNet` with alpha chosen by the cross-validated partial likelihood.
 
@@ -117,33 +115,11 @@ class CoxNetCV(_Cox, FamilyNetCV):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        l1_ratio: Any = 1.0,
-        ties: str = "efron",
-        cv: Any = 5,
-        rule: str = "min",
-        refine: bool = False,
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            alphas,
-            l1_ratio=l1_ratio,
-            cv=cv,
-            rule=rule,
-            refine=refine,
-            standardize=standardize,
-            penalty_factor=penalty_factor,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.ties = ties
+    _: KW_ONLY
+    ties: str = "efron"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         """`y` has the columns time and event, or is scikit-survival's structured array."""
         return self.fit_on(self._workspace(X, y, sample_weight, groups))

@@ -1,19 +1,21 @@
 """Penalised logistic regression, for two classes or many."""
 
-from typing import Any, Self
+from typing import Self
+
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit.matrix import as_matrix
 from widefit.models.base import Classifier
 from widefit.models.linear import entries
-from widefit.models.linear.sparse.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
+from widefit.models.linear.nets.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
 
 
 class _Logistic(Classifier, GeneralisedNet):
     def _as_coef(self, table: Array) -> Array:
         return table
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: ArrayLike) -> Array:
         """The log-odds of the second class, or with more classes rows x classes of linear predictors."""
         eta = self._eta(as_matrix(self._new_data(X)))
         return eta[:, 0] if len(self.classes_) == 2 else eta
@@ -46,7 +48,9 @@ class LogisticNet(_Logistic, FamilyNet):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
 
@@ -89,5 +93,7 @@ class LogisticNetCV(_Logistic, FamilyNetCV):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))

@@ -35,7 +35,7 @@ class Linear(NamedTuple):
     coef: Array
     intercept: Array
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         return X @ self.coef.T + self.intercept
 
     def used(self, p: int) -> Array:

@@ -1,12 +1,13 @@
 """Ordinary least squares, with the inference that R's lm gives."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy import stats
 from sklearn.utils.validation import check_is_fitted
 
@@ -113,6 +114,7 @@ class _Inference:
         return errors
 
 
+@dataclass(eq=False, repr=False)
 class OLS(LinearRegressor):
     __doc__ = f"""Least squares, with the inference of R's lm.
 
@@ -136,11 +138,11 @@ class OLS(LinearRegressor):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(self, *, standardize: bool = True, penalty_factor: Any = None) -> None:
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
+    _: KW_ONLY
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:
@@ -207,7 +209,7 @@ class OLS(LinearRegressor):
             table, 1 - left, 1 - left * (n - 1) / df, np.sqrt(rss / df), df, f, stats.f.sf(f, rank, df), *criteria
         )
 
-    def predict_interval(self, X: Any, level: float = 0.95, kind: str = "prediction") -> Array:
+    def predict_interval(self, X: ArrayLike, level: float = 0.95, kind: str = "prediction") -> Array:
         """Lower and upper limits (rows x 2).
 
         Parameters

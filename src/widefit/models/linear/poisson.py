@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.metrics import r2_score
 
 from widefit._core.arrays import Array
@@ -11,7 +12,7 @@ from widefit._core.errors import InputError
 from widefit.families.likelihood import Likelihood
 from widefit.models.base import CountRegressor
 from widefit.models.linear import entries
-from widefit.models.linear.sparse.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
+from widefit.models.linear.nets.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
 from widefit.tuning.workspace import Workspace
 
 
@@ -44,12 +45,14 @@ class _Poisson(CountRegressor, GeneralisedNet):
         self.intercept_ -= float(np.log(mean))
         return exposure / mean
 
-    def predict(self, X: Any, exposure: Any = None) -> Array:
+    def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Array:
         """The expected count of each row at its `exposure`, or else the rate for one unit of it."""
         rates = self._prediction(X)
         return rates * _checked_exposure(exposure, len(rates))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+    def score(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, exposure: ArrayLike | None = None
+    ) -> float:
         """R² of the counts expected at each row's `exposure`, which a model that was fitted with one needs."""
         if exposure is None and self._had_exposure:
             raise InputError(
@@ -82,7 +85,14 @@ class PoissonNet(_Poisson, FamilyNet):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> Self:
         """The log of `exposure`, one positive number a row, is an offset to the log of the mean count."""
         self._fit_counts(self._workspace(X, y, sample_weight, groups), exposure)
         return self
@@ -123,7 +133,14 @@ class PoissonNetCV(_Poisson, FamilyNetCV):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, exposure: Any = None) -> Self:
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> Self:
         """The log of `exposure`, one positive number a row, is an offset to the log of the mean count."""
         relative_exposure = self._fit_counts(self._workspace(X, y, sample_weight, groups), exposure)
         self.held_out_ *= relative_exposure

@@ -1,12 +1,14 @@
 """Fitting a tree or a forest, whatever the target."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import one_of
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit.models.base import Estimator
 from widefit.models.records import Record
 from widefit.models.trees.bagging import Response, grow_batches, ranks_on
@@ -17,29 +19,23 @@ from widefit.models.trees.parameters import forest_plan, tree_count, tree_limits
 from widefit.tuning.workspace import Workspace
 
 
+@dataclass(eq=False, repr=False)
 class Tree(Estimator):
     """One tree on all the rows. A subclass says what its response is."""
 
     takes_compact = True
 
-    def __init__(
-        self,
-        *,
-        max_depth: int | None = None,
-        min_samples_split: float | str = 2,
-        min_samples_leaf: float = 1,
-        max_features: float | str | None = None,
-        min_impurity_decrease: float = 0.0,
-        random_state: Any = 0,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.min_impurity_decrease = min_impurity_decrease
-        self.random_state = random_state
+    _: KW_ONLY
+    max_depth: int | None = None
+    min_samples_split: float | str = 2
+    min_samples_leaf: float = 1
+    max_features: float | str | None = None
+    min_impurity_decrease: float = 0.0
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _grow(self, workspace: Workspace, response: Response) -> None:
@@ -54,41 +50,29 @@ class Tree(Estimator):
         return self.trees_
 
 
+@dataclass(eq=False, repr=False)
 class Forest(Estimator):
     """A subclass says what its response is, and turns the trees' mean into its family's prediction."""
 
     takes_compact = True
 
-    def __init__(
-        self,
-        n_estimators: int | str = 500,
-        *,
-        max_features: float | str | None = 1 / 3,
-        max_depth: int | None = None,
-        min_samples_split: float | str = 2,
-        min_samples_leaf: float = 1,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool = False,
-        importance: str = "impurity",
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.max_features = max_features
-        self.max_depth = max_depth
-        self.min_samples_split = min_samples_split
-        self.min_samples_leaf = min_samples_leaf
-        self.min_impurity_decrease = min_impurity_decrease
-        self.bootstrap = bootstrap
-        self.max_samples = max_samples
-        self.oob_score = oob_score
-        self.importance = importance
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int | str = 500
+    _: KW_ONLY
+    max_features: float | str | None = 1 / 3
+    max_depth: int | None = None
+    min_samples_split: float | str = 2
+    min_samples_leaf: float = 1
+    min_impurity_decrease: float = 0.0
+    bootstrap: bool = True
+    max_samples: float | None = None
+    oob_score: bool = False
+    importance: str = "impurity"
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _grow(self, workspace: Workspace, response: Response) -> Array:
@@ -121,7 +105,7 @@ class Forest(Estimator):
     def record(self) -> Any:
         return self.trees_
 
-    def _prediction(self, X: Any) -> Array:
+    def _prediction(self, X: ArrayLike) -> Array:
         return self._by_block(X, lambda block: self.record().predict(block, self.n_jobs), checks=False)
 
 

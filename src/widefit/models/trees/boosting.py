@@ -1,15 +1,17 @@
 """Boosted shallow trees for every family."""
 
 import math
+from dataclasses import KW_ONLY, dataclass
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import linalg
 
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import real_number, whole_number
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit.families import Family
 from widefit.families.survival import Baseline
 from widefit.models.base import Classifier, CountRegressor, Estimator, Regressor, SurvivalModel, TuningCurve
@@ -18,8 +20,8 @@ from widefit.models.trees.docstrings import BOOSTING_SECTIONS, CLASSES
 from widefit.models.trees.growing import Limits
 from widefit.models.trees.nodes import Trees
 from widefit.models.trees.parameters import features_per_split, is_auto, row_count
-from widefit.models.trees.rounds import Pace, Round, boost
-from widefit.tuning.splits import Split, training_weights
+from widefit.models.trees.rounds import Round, Shrinkage, boost
+from widefit.tuning.splits import Folds, Split, training_weights
 from widefit.tuning.workspace import Workspace
 
 _PATIENCE = 2.0  # The rounds without progress before stopping, times the learning rate.
@@ -35,7 +37,7 @@ class Boosted(NamedTuple):
     intercept: Array
     trees: Trees
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         return self.family.response(self.intercept + self.trees.predict(X))
 
     def used(self, p: int) -> Array:
@@ -81,33 +83,25 @@ class _HeldOut:
             self.last_progress = now
 
 
+@dataclass(eq=False, repr=False)
 class _Boosting(Estimator):
     takes_compact = True
     # On a log scale, a Newton step from a rate or probability near zero overshoots without limit.
     _largest_step: ClassVar[float] = 4.0
 
-    def __init__(
-        self,
-        n_estimators: int = 300,
-        *,
-        learning_rate: float = 0.1,
-        max_depth: int = 3,
-        min_samples_leaf: float = 3,
-        max_features: float | str | None = "auto",
-        subsample: float = 0.7,
-        cv: Any = 5,
-        random_state: Any = 0,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.learning_rate = learning_rate
-        self.max_depth = max_depth
-        self.min_samples_leaf = min_samples_leaf
-        self.max_features = max_features
-        self.subsample = subsample
-        self.cv = cv
-        self.random_state = random_state
+    n_estimators: int = 300
+    _: KW_ONLY
+    learning_rate: float = 0.1
+    max_depth: int = 3
+    min_samples_leaf: float = 3
+    max_features: float | str | None = "auto"
+    subsample: float = 0.7
+    cv: Folds = 5
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _limits(self, n: int, p: int, outputs: int) -> Limits:
@@ -122,7 +116,7 @@ class _Boosting(Estimator):
         family, (n, p) = workspace.family, workspace.matrix.shape
         most_rounds, limits = whole_number("n_estimators", self.n_estimators, 1), self._limits(n, p, family.outputs)
         rate = real_number("learning_rate", self.learning_rate, 1e-6, 1)
-        pace = Pace(rate, self._largest_step, real_number("subsample", self.subsample, 1e-6, 1))
+        pace = Shrinkage(rate, self._largest_step, real_number("subsample", self.subsample, 1e-6, 1))
         seed = seed_from(self.random_state)
         splits = workspace.splits(self.cv, seed)
         training = np.array([training_weights(workspace.weights, train) for train, _ in splits])

@@ -8,7 +8,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from widefit._core.arrays import Array
 from widefit._core.jit import helper
 from widefit._core.simd import WIDTH
-from widefit.matrix.codes import LINE_BITS, Codes, Reading, locate_rows, prefetch_lanes, read_lanes
+from widefit.matrix.codes import LINE_BITS, CodeAddresses, Codes, locate_rows, prefetch_lanes, read_lanes
 from widefit.matrix.ranks import Ranks
 from widefit.models.trees.binned_bounds import bound_by_bins, bound_by_levels, spread_into_records
 from widefit.models.trees.cuts import Node
@@ -29,12 +29,12 @@ class Bounds(NamedTuple):
     last_left: Array  # that one sends the codes up to this to the left
     marks: Array  # scratch: a bit for each feature, zero between uses
     ordered: Array  # scratch
-    reading: Reading  # scratch
+    reading: CodeAddresses  # scratch
 
     @classmethod
     def allocate(cls, n: int, p: int) -> Bounds:
         marks, ordered = np.zeros(p // 64 + 1, np.int64), np.zeros(p, np.uint32)
-        return cls(np.zeros(p), np.zeros(p), np.zeros(p, np.int32), marks, ordered, Reading.allocate(n))
+        return cls(np.zeros(p), np.zeros(p), np.zeros(p, np.int32), marks, ordered, CodeAddresses.allocate(n))
 
 
 @helper

@@ -1,5 +1,6 @@
 """The classification tree and the random forest for classes."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,7 +40,7 @@ class CalibratedVotes(NamedTuple):
     def probabilities(self, votes: Array) -> Array:
         return self.family.response(self.slope * self.log_odds(votes) + self.offsets)
 
-    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+    def predict(self, X: Array, n_jobs: int | None = None) -> Array:
         return self.probabilities(self.trees.predict(X, n_jobs))
 
     def used(self, p: int) -> Array:
@@ -59,6 +60,7 @@ class ClassificationTree(Classifier, Tree):
         self._grow(workspace, _indicators(workspace.y, len(self.classes_)))
 
 
+@dataclass(eq=False, repr=False)
 class RandomForestClassifier(Classifier, Forest):
     __doc__ = f"""A random forest for two or more classes, with exact splits on Gini impurity.
 
@@ -80,38 +82,9 @@ class RandomForestClassifier(Classifier, Forest):
         With `oob_score`, the accuracy of those predictions.
     """
 
-    def __init__(
-        self,
-        n_estimators: int | str = 500,
-        *,
-        max_features: float | str | None = "sqrt",
-        max_depth: int | None = None,
-        min_samples_split: float | str = 2,
-        min_samples_leaf: float = 1,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool = False,
-        importance: str = "impurity",
-        calibrate: bool = False,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            max_features=max_features,
-            max_depth=max_depth,
-            min_samples_split=min_samples_split,
-            min_samples_leaf=min_samples_leaf,
-            min_impurity_decrease=min_impurity_decrease,
-            bootstrap=bootstrap,
-            max_samples=max_samples,
-            oob_score=oob_score,
-            importance=importance,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
-        self.calibrate = calibrate
+    _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    calibrate: bool = False
 
     def _fit(self, workspace: Workspace) -> None:
         y, weights = workspace.y, workspace.weights

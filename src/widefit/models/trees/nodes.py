@@ -1,6 +1,6 @@
 """Fitted trees as flat arrays, and sending rows down them."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -74,7 +74,7 @@ class Trees(NamedTuple):
         _add_leaf_values(self.tabular(), X, n, _EVERY_ROW, n, _walk_scratch(), values)
         return values.reshape(-1, n)
 
-    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+    def predict(self, X: Array, n_jobs: int | None = None) -> Array:
         """The mean of the trees' predictions."""
         n, p = X.shape
         by_row = X.strides[0] >= X.strides[1]

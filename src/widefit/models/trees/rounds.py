@@ -17,7 +17,7 @@ from widefit.tuning.workspace import Workspace
 _PRIOR_ROWS = 1.0  # Each leaf is damped by the curvature of this many average rows under the null model.
 
 
-class Pace(NamedTuple):
+class Shrinkage(NamedTuple):
     learning_rate: float
     largest_step: float  # of a leaf, before the learning rate
     subsample: float
@@ -41,7 +41,7 @@ def _subsamples(training: Array, groups: Array | None, share: float, rng: np.ran
 
 
 def boost(
-    workspace: Workspace, training: Array, start: Array, limits: Limits, pace: Pace, seed: int
+    workspace: Workspace, training: Array, start: Array, limits: Limits, pace: Shrinkage, seed: int
 ) -> Iterator[Round]:
     """Rounds without end. `training` is folds x rows of weights, and `start` the rows' eta before the first."""
     family, y, X = workspace.family, workspace.y, workspace.matrix.cells

@@ -1,5 +1,6 @@
 """The random forest for censored times."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,13 +37,14 @@ class HazardForest(NamedTuple):
         excess, expected = means.T
         return self.slope * (np.log1p(excess / (expected + self.prior_events)) - self.centre)
 
-    def predict(self, X: Any, n_jobs: int | None = None) -> Array:
+    def predict(self, X: Array, n_jobs: int | None = None) -> Array:
         return self.risk(self.trees.predict(X, n_jobs))
 
     def used(self, p: int) -> Array:
         return self.trees.used(p)
 
 
+@dataclass(eq=False, repr=False)
 class SurvivalForest(SurvivalModel, Forest):
     __doc__ = f"""A random forest for right-censored times, with exact splits on log-rank scores.
 
@@ -66,36 +68,9 @@ class SurvivalForest(SurvivalModel, Forest):
         With `oob_score`, Harrell's C-index of those risks.
     """
 
-    def __init__(
-        self,
-        n_estimators: int | str = 500,
-        *,
-        max_features: float | str | None = "sqrt",
-        max_depth: int | None = None,
-        min_samples_split: float | str = 2,
-        min_samples_leaf: float = 3,
-        min_impurity_decrease: float = 0.0,
-        bootstrap: bool = True,
-        max_samples: float | None = None,
-        oob_score: bool = False,
-        importance: str = "impurity",
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        super().__init__(
-            n_estimators,
-            max_features=max_features,
-            max_depth=max_depth,
-            min_samples_split=min_samples_split,
-            min_samples_leaf=min_samples_leaf,
-            min_impurity_decrease=min_impurity_decrease,
-            bootstrap=bootstrap,
-            max_samples=max_samples,
-            oob_score=oob_score,
-            importance=importance,
-            n_jobs=n_jobs,
-            random_state=random_state,
-        )
+    _: KW_ONLY
+    max_features: float | str | None = "sqrt"
+    min_samples_leaf: float = 3
 
     def _fit(self, workspace: Workspace) -> None:
         y, weights, family = workspace.y, workspace.weights, workspace.family

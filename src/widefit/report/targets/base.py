@@ -47,7 +47,7 @@ def draw_intervals(ax: Axes, x: Any, y: Any, low: Any, high: Any, colour: str) -
     return ax.plot(x, y, "o-", color=colour, markersize=4.5, linewidth=1.2)[0]
 
 
-class View(ABC):
+class TargetView(ABC):
     regression: ClassVar[str]  # that tests one feature
     effect_scale: ClassVar[str]
     stratification: ClassVar[str] = ""

@@ -11,7 +11,7 @@ from widefit._core.wording import counted
 from widefit.comparison.result import Outcome
 from widefit.report.drawing import MAIN, PALETTE, guide, key, label, plain, points
 from widefit.report.held_out import Predictions, calibration_groups
-from widefit.report.targets.base import Panel, View, along_x, draw_intervals, jittered
+from widefit.report.targets.base import Panel, TargetView, along_x, draw_intervals, jittered
 
 _FALSE_POSITIVE_RATES = np.linspace(0, 1, 401)
 _MOST_NAMED = 10  # classes, for which there are colours
@@ -119,7 +119,7 @@ def draw_confusion(ax: Axes, held_out: Predictions) -> None:
     label(ax, "Confusion matrix", "predicted", "observed")
 
 
-class ClassView(View):
+class ClassView(TargetView):
     regression = "logistic regression"
     effect_scale = "log odds ratio"
     stratification = "stratified by class"

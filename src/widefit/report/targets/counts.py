@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 from widefit._core.wording import brief
 from widefit.report.drawing import MAIN, guide, label
 from widefit.report.held_out import Predictions, calibration_groups
-from widefit.report.targets.base import Panel, View, draw_intervals
+from widefit.report.targets.base import Panel, TargetView, draw_intervals
 from widefit.report.targets.numeric import NumericView, draw_observed
 
 
@@ -32,8 +32,8 @@ class CountView(NumericView):
         "Left: each point is a sample. Right: samples are grouped by their prediction, and bars are 95% intervals. "
         "Predictions that are right on average follow the dashed line."
     )
-    change = View.change
-    volcano_axis = View.volcano_axis
+    change = TargetView.change
+    volcano_axis = TargetView.volcano_axis
 
     def summary(self) -> str:
         exposure = self.outcome.settings["exposure"]

@@ -8,7 +8,7 @@ from widefit._core.arrays import Array
 from widefit._core.wording import brief
 from widefit.report.drawing import MAIN, guide, label, name_points, plain, points
 from widefit.report.held_out import Predictions, flagged_samples
-from widefit.report.targets.base import Panel, View, along_x
+from widefit.report.targets.base import Panel, TargetView, along_x
 
 _LIKE_UNITS = 30  # times the median spread; genes on one log scale stay well within it
 
@@ -36,7 +36,7 @@ def _draw_residuals(ax: Axes, held_out: Predictions) -> None:
     label(ax, "Errors", "predicted", "observed less predicted")
 
 
-class NumericView(View):
+class NumericView(TargetView):
     regression = "least squares"
     effect_scale = "change in the target"
     glossary = (

@@ -11,7 +11,7 @@ from widefit._core.wording import brief, counted
 from widefit.families.survival import kaplan_meier
 from widefit.report.drawing import ACCENT, GREY, MAIN, PALETTE, guide, key, label, plain
 from widefit.report.held_out import Predictions, equal_groups
-from widefit.report.targets.base import Panel, View, draw_intervals, levels_of
+from widefit.report.targets.base import Panel, TargetView, draw_intervals, levels_of
 
 _MOST_STEPS = 300
 _MOST_MARKS = 100
@@ -99,7 +99,7 @@ def draw_calibration(ax: Axes, held_out: Predictions) -> None:
     label(ax, "Calibration", "predicted share without the event", "observed share without the event")
 
 
-class SurvivalView(View):
+class SurvivalView(TargetView):
     regression = "Cox regression with Efron's ties"
     loss_source = "cox"
     cited_scores: ClassVar = {"c_index": "Harrell's C-index", "brier": "the integrated Brier score"}

@@ -1,20 +1,25 @@
 """Ridge regression."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number, whole_number
+from widefit._core.seeds import Seed
 from widefit.models.linear import entries
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearRegressor, TunedAlpha, checked_alphas, dense_path, refined
 from widefit.models.linear.ridge.spectrum import LeftOut, Spectrum, mean_squares, whole_spectrum
 from widefit.tuning.curves import Curve, held_out_predictions
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 
+@dataclass(eq=False, repr=False)
 class Ridge(LinearRegressor):
     __doc__ = f"""Ridge regression.
 
@@ -37,12 +42,12 @@ class Ridge(LinearRegressor):
 
     takes_compact = True
 
-    def __init__(self, alpha: float = 1.0, *, standardize: bool = True, penalty_factor: Any = None) -> None:
-        self.alpha = alpha
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
+    alpha: float = 1.0
+    _: KW_ONLY
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:
@@ -59,6 +64,7 @@ def _hold_out(folds: list[Fold], tests: list[Array], alphas: Array) -> LeftOut:
     return LeftOut(Curve.from_errors(mean_squares(residuals, tests, design.weights)), tests, residuals)
 
 
+@dataclass(eq=False, repr=False)
 class RidgeCV(LinearRegressor, TunedAlpha):
     __doc__ = f"""`Ridge` with alpha chosen by cross-validation.
 
@@ -92,26 +98,18 @@ class RidgeCV(LinearRegressor, TunedAlpha):
 
     takes_compact = True
 
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        cv: Any = None,
-        rule: str = "min",
-        refine: bool = False,
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.cv = cv
-        self.rule = rule
-        self.refine = refine
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.random_state = random_state
+    alphas: ArrayLike | None = None
+    _: KW_ONLY
+    cv: Folds | None = None
+    rule: str = "min"
+    refine: bool = False
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:

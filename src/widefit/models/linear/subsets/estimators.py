@@ -1,25 +1,27 @@
 """Best-subset and stepwise regression: a search gives a subset of each size, and a criterion picks one."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from widefit._core.arrays import Array
 from widefit._core.checks import one_of, real_number, whole_number
 from widefit._core.errors import InputError
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import counted
 from widefit.models.base import TuningCurve
 from widefit.models.linear import entries
 from widefit.models.linear.design import Design, Fold
 from widefit.models.linear.model import LinearRegressor
 from widefit.models.linear.subsets import search
-from widefit.models.linear.subsets.search import Fit
+from widefit.models.linear.subsets.search import SubsetFit
 from widefit.models.linear.subsets.updating_qr import PERFECT
 from widefit.tuning.curves import Curve, held_out_error, held_out_predictions
-from widefit.tuning.splits import Split, training_weights
+from widefit.tuning.splits import Folds, Split, training_weights
 from widefit.tuning.workspace import Workspace
 
 _ALL_SIZES_UP_TO = 50
@@ -49,7 +51,7 @@ def _observations(fold: Fold, groups: Array | None) -> float:
     return float(fold.weights.sum() if np.all(fold.weights % 1 == 0) else kept.sum())
 
 
-def _criteria(fold: Fold, fits: list[Fit], n: float) -> dict[str, Array]:
+def _criteria(fold: Fold, fits: list[SubsetFit], n: float) -> dict[str, Array]:
     """AIC and BIC are R's. EBIC adds the price of searching, and grows without limit as the residual freedom runs out.
 
     Without that last factor the best of very many large subsets fits noise well enough to win.
@@ -68,7 +70,7 @@ def _criteria(fold: Fold, fits: list[Fit], n: float) -> dict[str, Array]:
 
 
 class _SubsetRegressor(LinearRegressor):
-    def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[Fit]:
+    def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[SubsetFit]:
         raise NotImplementedError
 
     def _cross_validate(self, design: Design, splits: list[Split], most: int, seed: int) -> int:
@@ -117,7 +119,9 @@ class _SubsetRegressor(LinearRegressor):
         ceiling = p if p < freedom else freedom // 2
         return [*(_FIRST_LIMIT << k for k in range(20) if _FIRST_LIMIT << k < ceiling), ceiling]
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:
@@ -150,6 +154,7 @@ class _SubsetRegressor(LinearRegressor):
         return TuningCurve("size", np.arange(len(self.cv_mean_)), self.cv_mean_, self.cv_se_, self.size_)
 
 
+@dataclass(eq=False, repr=False)
 class BestSubset(_SubsetRegressor):
     __doc__ = f"""Least squares on the subset of features with the smallest residual sum of squares for its size.
 
@@ -196,32 +201,19 @@ class BestSubset(_SubsetRegressor):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self,
-        size: int | None = None,
-        *,
-        max_size: int | None = None,
-        criterion: str = "ebic",
-        alpha: float | None = None,
-        cv: Any = 5,
-        rule: str = "min",
-        max_work: float = 4e9,
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.size = size
-        self.max_size = max_size
-        self.criterion = criterion
-        self.alpha = alpha
-        self.cv = cv
-        self.rule = rule
-        self.max_work = max_work
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.random_state = random_state
+    size: int | None = None
+    _: KW_ONLY
+    max_size: int | None = None
+    criterion: str = "ebic"
+    alpha: float | None = None
+    cv: Folds = 5
+    rule: str = "min"
+    max_work: float = 4000000000.0
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    random_state: Seed = 0
 
-    def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[Fit]:
+    def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[SubsetFit]:
         """The folds use the search that the whole data got."""
         budget = real_number("max_work", self.max_work) if whole or self.is_exact_ else 0.0
         fits, exact = search.best_subsets(fold, most, seed, budget)
@@ -229,6 +221,7 @@ class BestSubset(_SubsetRegressor):
         return fits
 
 
+@dataclass(eq=False, repr=False)
 class Stepwise(_SubsetRegressor):
     __doc__ = f"""Least squares on a subset that is found one feature at a time.
 
@@ -272,30 +265,17 @@ class Stepwise(_SubsetRegressor):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self,
-        size: int | None = None,
-        *,
-        direction: str = "forward",
-        max_size: int | None = None,
-        criterion: str = "ebic",
-        alpha: float | None = None,
-        cv: Any = 5,
-        rule: str = "min",
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.size = size
-        self.direction = direction
-        self.max_size = max_size
-        self.criterion = criterion
-        self.alpha = alpha
-        self.cv = cv
-        self.rule = rule
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.random_state = random_state
+    size: int | None = None
+    _: KW_ONLY
+    direction: str = "forward"
+    max_size: int | None = None
+    criterion: str = "ebic"
+    alpha: float | None = None
+    cv: Folds = 5
+    rule: str = "min"
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    random_state: Seed = 0
 
-    def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[Fit]:
+    def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[SubsetFit]:
         return _DIRECTIONS[one_of("direction", self.direction, tuple(_DIRECTIONS))](fold, most, seed)

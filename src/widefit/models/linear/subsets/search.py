@@ -12,7 +12,7 @@ from widefit.models.linear.subsets.updating_qr import Span
 _OVERSHOOT = 2
 
 
-class Fit(NamedTuple):
+class SubsetFit(NamedTuple):
     members: Array
     beta: Array
     rss: float  # a share of the target's sum of squares
@@ -23,14 +23,14 @@ class _Ledger:
 
     def __init__(self, fold: Fold, most: int, seed: int) -> None:
         self.most = min(most, len(fold.usable), fold.rank_left)
-        self.span, self.fits = Span(fold.columns, self.most, seed), dict[int, Fit]()
+        self.span, self.fits = Span(fold.columns, self.most, seed), dict[int, SubsetFit]()
         self.note()
 
     def note(self) -> bool:
         span = self.span
         better = self.improves(len(span.members), span.rss)
         if better:
-            self.fits[len(span.members)] = Fit(np.array(span.members, dtype=np.int64), span.beta(), span.rss)
+            self.fits[len(span.members)] = SubsetFit(np.array(span.members, dtype=np.int64), span.beta(), span.rss)
         return better
 
     def improves(self, size: int, rss: float) -> bool:
@@ -39,18 +39,18 @@ class _Ledger:
     def grow(self) -> bool:
         return len(self.span.members) < self.most and self.span.add_best()
 
-    def path(self, most: int) -> list[Fit]:
+    def path(self, most: int) -> list[SubsetFit]:
         return [self.fits[size] for size in range(min(most, max(self.fits)) + 1)]
 
 
-def forward(fold: Fold, most: int, seed: int) -> list[Fit]:
+def forward(fold: Fold, most: int, seed: int) -> list[SubsetFit]:
     ledger = _Ledger(fold, most, seed)
     while ledger.grow():
         ledger.note()
     return ledger.path(most)
 
 
-def backward(fold: Fold, most: int, seed: int) -> list[Fit]:
+def backward(fold: Fold, most: int, seed: int) -> list[SubsetFit]:
     """From all the features. If they are too many to fit, from as many as forward selection finds for half the rows."""
     fits_all = len(fold.usable) < fold.rank_left
     ledger = _Ledger(fold, len(fold.usable) if fits_all else max(most, fold.rank_left // 2), seed)
@@ -63,7 +63,7 @@ def backward(fold: Fold, most: int, seed: int) -> list[Fit]:
     return ledger.path(most)
 
 
-def both_ways(fold: Fold, most: int, seed: int) -> list[Fit]:
+def both_ways(fold: Fold, most: int, seed: int) -> list[SubsetFit]:
     """Forward, and after each step backward for as long as that gives the best subset yet of the smaller size."""
     ledger = _Ledger(fold, most, seed)
     span = ledger.span
@@ -79,7 +79,7 @@ def both_ways(fold: Fold, most: int, seed: int) -> list[Fit]:
     return ledger.path(most)
 
 
-def with_swaps(fold: Fold, most: int, seed: int) -> list[Fit]:
+def with_swaps(fold: Fold, most: int, seed: int) -> list[SubsetFit]:
     """Up the sizes with swaps at each, then down again: features that work only together are found late."""
     ledger = _Ledger(fold, most + _OVERSHOOT, seed)
     span = ledger.span
@@ -94,7 +94,7 @@ def with_swaps(fold: Fold, most: int, seed: int) -> list[Fit]:
     return ledger.path(most)
 
 
-def best_subsets(fold: Fold, most: int, seed: int, max_work: float) -> tuple[list[Fit], bool]:
+def best_subsets(fold: Fold, most: int, seed: int, max_work: float) -> tuple[list[SubsetFit], bool]:
     """The best subsets that the budget allows, and whether they are proved to be the best."""
     fits, usable, target = with_swaps(fold, most, seed), fold.usable, fold.columns.target
     if len(fits) <= 2 or not worth_trying(len(usable), len(fits) - 1, fold.rank_left, max_work):
@@ -106,6 +106,6 @@ def best_subsets(fold: Fold, most: int, seed: int, max_work: float) -> tuple[lis
     for size, subset in enumerate(subsets):
         if not np.array_equal(subset, known[size]):
             beta = np.linalg.lstsq(block[subset].T, target)[0]
-            found = Fit(usable[subset], beta, float(np.sum((target - beta @ block[subset]) ** 2)))
+            found = SubsetFit(usable[subset], beta, float(np.sum((target - beta @ block[subset]) ** 2)))
             fits[size] = min(fits[size], found, key=lambda fit: fit.rss)
     return fits, exact

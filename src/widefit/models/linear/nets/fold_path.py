@@ -9,9 +9,9 @@ from widefit._core.arrays import Array
 from widefit._core.jit import kernel
 from widefit.matrix.base import CELLS_IN_CACHE
 from widefit.models.linear.design import Fold
-from widefit.models.linear.sparse.pace import Pace
-from widefit.models.linear.sparse.problem import Batch, Solutions, Solver
-from widefit.models.linear.sparse.screening import Screen
+from widefit.models.linear.nets.pace import Pace
+from widefit.models.linear.nets.problem import Batch, Solutions, Solver
+from widefit.models.linear.nets.screening import Screen
 
 
 @kernel

@@ -8,8 +8,7 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._core.jit import helper, summing_helper
 from widefit._core.simd import DOUBLES, WIDTH
-from widefit.models.linear.products import Four, add_four, four_by_two_dots, four_dots, sparse_dot, total
-from widefit.models.linear.sparse.newton.table import (
+from widefit.models.linear.nets.newton.table import (
     CARRY,
     FIRST,
     GRADIENT,
@@ -21,12 +20,13 @@ from widefit.models.linear.sparse.newton.table import (
     SINGLE_START,
     START,
     W1,
-    WorkingSet,
+    WorkingColumns,
 )
+from widefit.models.linear.products import Four, add_four, four_by_two_dots, four_dots, sparse_dot, total
 
 
 @summing_helper
-def _pick(work: WorkingSet, first: int, stop: int, output: int, least: float) -> int:
+def _pick(work: WorkingColumns, first: int, stop: int, output: int, least: float) -> int:
     """List the places of one output whose gradient is at least `least` W1, and repeat the last up to a four."""
     count = 0
     for place in range(np.uint64(first), np.uint64(stop)):
@@ -44,7 +44,7 @@ def _four(values: Array, places: Four) -> Four:
 
 
 @helper
-def _places(work: WorkingSet, k: int) -> Four:
+def _places(work: WorkingColumns, k: int) -> Four:
     at = np.uint64(k)
     return _four(work.picked, (at, at + np.uint64(1), at + np.uint64(2), at + np.uint64(3)))
 
@@ -58,7 +58,9 @@ def _round(vector: Array, single: Array) -> float:
 
 
 @summing_helper
-def _dots(work: WorkingSet, count: int, values: Array, starts: Array, vector: Array, lanes: int, out: Array) -> None:
+def _dots(
+    work: WorkingColumns, count: int, values: Array, starts: Array, vector: Array, lanes: int, out: Array
+) -> None:
     """Of the picked columns, as they are stored."""
     for k in range(0, count if work.is_dense else 0, 4):
         a, b, c, d = places = _places(work, k)
@@ -68,7 +70,9 @@ def _dots(work: WorkingSet, count: int, values: Array, starts: Array, vector: Ar
 
 
 @summing_helper
-def correlate(work: WorkingSet, first: int, stop: int, vectors: Array, out: Array, least: float, single: bool) -> None:
+def correlate(
+    work: WorkingColumns, first: int, stop: int, vectors: Array, out: Array, least: float, single: bool
+) -> None:
     """The products of some places' columns with `vectors`, but see `_pick` for `least`."""
     scale, shift = work.table[SINGLE_SCALE if single else SCALE], work.table[SHIFT]
     rounded = work.single_vectors[0, 0]
@@ -86,7 +90,7 @@ def correlate(work: WorkingSet, first: int, stop: int, vectors: Array, out: Arra
 
 @summing_helper
 def _paired_dots(
-    work: WorkingSet, count: int, values: Array, starts: Array, vectors: Array, output: int, lanes: int, out: Array
+    work: WorkingColumns, count: int, values: Array, starts: Array, vectors: Array, output: int, lanes: int, out: Array
 ) -> None:
     """`_dots` of dense columns with one output of several `vectors`, two at a time."""
     _, outputs, width = vectors.shape
@@ -100,7 +104,7 @@ def _paired_dots(
 
 
 @summing_helper
-def correlate_many(work: WorkingSet, stop: int, vectors: Array, many: int, out: Array, single: bool) -> None:
+def correlate_many(work: WorkingColumns, stop: int, vectors: Array, many: int, out: Array, single: bool) -> None:
     """`correlate` from the first place, for the first `many` vectors. An odd number takes the next one along."""
     if not work.is_dense or many == 1:
         for v in range(many):
@@ -122,7 +126,7 @@ def correlate_many(work: WorkingSet, stop: int, vectors: Array, many: int, out: 
 
 
 @summing_helper
-def _add_stored(work: WorkingSet, place: int, values: Array, start: int, factor: float, out: Array) -> None:
+def _add_stored(work: WorkingColumns, place: int, values: Array, start: int, factor: float, out: Array) -> None:
     column, rows = values[start : start + work.indices[LENGTH, place]], work.rows[0 if work.is_dense else start :]
     multiple = out.dtype.type(factor)
     for i in range(len(column) if work.is_dense else 0):
@@ -132,7 +136,7 @@ def _add_stored(work: WorkingSet, place: int, values: Array, start: int, factor:
 
 
 @summing_helper
-def add_column(work: WorkingSet, place: int, factor: float, out: Array) -> None:
+def add_column(work: WorkingColumns, place: int, factor: float, out: Array) -> None:
     row, shift = out[work.indices[OUTPUT, place]], factor * work.table[SHIFT, place]
     _add_stored(work, place, work.values, work.indices[START, place], factor * work.table[SCALE, place], row)
     for i in range(work.n):
@@ -140,7 +144,9 @@ def add_column(work: WorkingSet, place: int, factor: float, out: Array) -> None:
 
 
 @summing_helper
-def _sum(work: WorkingSet, count: int, values: Array, starts: Array, factors: Array, lanes: int, out: Array) -> None:
+def _sum(
+    work: WorkingColumns, count: int, values: Array, starts: Array, factors: Array, lanes: int, out: Array
+) -> None:
     """Of the picked columns, as they are stored, times their factors."""
     for i in range(work.n):
         out[i] = 0.0
@@ -153,7 +159,7 @@ def _sum(work: WorkingSet, count: int, values: Array, starts: Array, factors: Ar
 
 
 @summing_helper
-def combine(work: WorkingSet, stop: int, factors: Array, out: Array, single: bool) -> None:
+def combine(work: WorkingColumns, stop: int, factors: Array, out: Array, single: bool) -> None:
     """Set `out` to the sum of the first columns times their factors."""
     scale, shift = work.table[SINGLE_SCALE if single else SCALE], work.table[SHIFT]
     scaled, rounded = work.table[CARRY], work.single_vectors[0, 0]

@@ -1,22 +1,26 @@
 """The lasso and the elastic net, with a fixed or a cross-validated alpha."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number
+from widefit._core.seeds import Seed
 from widefit.families import Numeric
 from widefit.models.linear import entries
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearRegressor
+from widefit.models.linear.nets.exact.least_squares import LeastSquares, duality_gap, is_tall
+from widefit.models.linear.nets.net import Net, NetCV
+from widefit.models.linear.nets.newton.generalised import is_large_and_sparse
+from widefit.models.linear.nets.newton.ridge import likelihood_problem
+from widefit.models.linear.nets.problem import Mix, PenalisedProblem, Solutions
 from widefit.models.linear.ridge.spectrum import whole_spectrum
-from widefit.models.linear.sparse.exact.least_squares import LeastSquares, duality_gap, is_tall
-from widefit.models.linear.sparse.net import Net, NetCV
-from widefit.models.linear.sparse.newton.generalised import is_large_and_sparse
-from widefit.models.linear.sparse.newton.ridge import likelihood_problem
-from widefit.models.linear.sparse.problem import Mix, Problem, Solutions
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 _RELAXATIONS = np.linspace(0, 1, 5)
@@ -38,7 +42,7 @@ class _NumericNet(Net, LinearRegressor):
     def _relaxations(self) -> Array:
         return np.zeros(1)
 
-    def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> Problem:
+    def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> PenalisedProblem:
         """The exact solver makes its active columns dense, which a large sparse matrix cannot afford."""
         mix, relaxations = _mix(l1_ratio, whole), self._relaxations()
         has_small_gram = is_tall(whole) and whole.n_usable <= _LARGEST_GRAM
@@ -46,14 +50,16 @@ class _NumericNet(Net, LinearRegressor):
             return likelihood_problem(whole, mix, Numeric(), workspace.y, partial(Numeric().likelihood, workspace.y))
         return LeastSquares(whole, mix, relaxations)
 
-    def _keep_solution(self, problem: Problem, fold: Fold, alpha: float, solution: Solutions, relax: float) -> None:
+    def _keep_solution(
+        self, problem: PenalisedProblem, fold: Fold, alpha: float, solution: Solutions, relax: float
+    ) -> None:
         super()._keep_solution(problem, fold, alpha, solution, relax)
         whole, shrunk = problem.whole, problem.coefficients(fold, solution, 0.0).dense()[0, 0] if relax else self._coef
         features = np.flatnonzero((shrunk != 0) & (whole.columns.inverse > 0))
         beta = shrunk[features] / whole.slopes(np.ones(1), features)
         self.dual_gap_ = duality_gap(whole, features, beta, alpha, problem.mix) if alpha > 0 else 0.0
 
-    def _solve(self, workspace: Workspace, problem: Problem, alpha: float) -> None:
+    def _solve(self, workspace: Workspace, problem: PenalisedProblem, alpha: float) -> None:
         """With no lasso penalty, the exact solution is in closed form."""
         if (alpha > 0 and problem.mix.l1 > 0) or not isinstance(problem, LeastSquares):
             super()._solve(workspace, problem, alpha)
@@ -64,6 +70,7 @@ class _NumericNet(Net, LinearRegressor):
         self._keep_solution(problem, whole, alpha, solution, 0.0)
 
 
+@dataclass(eq=False, repr=False)
 class ElasticNet(_NumericNet):
     __doc__ = f"""The elastic net, solved exactly up to rounding.
 
@@ -87,21 +94,20 @@ class ElasticNet(_NumericNet):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self, alpha: float = 1.0, *, l1_ratio: float = 0.5, standardize: bool = True, penalty_factor: Any = None
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
+    alpha: float = 1.0
+    _: KW_ONLY
+    l1_ratio: float = 0.5
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:
         self._fit_at(workspace, self.l1_ratio)
 
 
+@dataclass(eq=False, repr=False)
 class Lasso(_NumericNet):
     __doc__ = f"""`ElasticNet` with `l1_ratio=1`. Identical columns share their coefficient equally.
 
@@ -124,15 +130,13 @@ class Lasso(_NumericNet):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self, alpha: float = 1.0, *, relax: float = False, standardize: bool = True, penalty_factor: Any = None
-    ) -> None:
-        self.alpha = alpha
-        self.relax = relax
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
+    alpha: float = 1.0
+    _: KW_ONLY
+    relax: float = False
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _relaxations(self) -> Array:
@@ -142,6 +146,7 @@ class Lasso(_NumericNet):
         self._fit_at(workspace, 1.0)
 
 
+@dataclass(eq=False, repr=False)
 class ElasticNetCV(_NumericNet, NetCV):
     __doc__ = f"""`ElasticNet` with alpha chosen by cross-validation.
 
@@ -177,30 +182,20 @@ class ElasticNetCV(_NumericNet, NetCV):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        l1_ratio: Any = None,
-        cv: Any = 5,
-        rule: str = "min",
-        refine: bool = False,
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.l1_ratio = l1_ratio
-        self.cv = cv
-        self.rule = rule
-        self.refine = refine
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    alphas: ArrayLike | None = None
+    _: KW_ONLY
+    l1_ratio: Any = None
+    cv: Folds = 5
+    rule: str = "min"
+    refine: bool = False
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:
@@ -210,6 +205,7 @@ class ElasticNetCV(_NumericNet, NetCV):
         return super().chosen() | {"l1_ratio": self.l1_ratio_}
 
 
+@dataclass(eq=False, repr=False)
 class LassoCV(_NumericNet, NetCV):
     __doc__ = f"""`Lasso` with alpha chosen by cross-validation.
 
@@ -245,30 +241,20 @@ class LassoCV(_NumericNet, NetCV):
     {entries.FITTED_FEATURE_NAMES_IN}
     """
 
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        cv: Any = 5,
-        rule: str = "min",
-        relax: float = False,
-        refine: bool = False,
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.cv = cv
-        self.rule = rule
-        self.relax = relax
-        self.refine = refine
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    alphas: ArrayLike | None = None
+    _: KW_ONLY
+    cv: Folds = 5
+    rule: str = "min"
+    relax: float = False
+    refine: bool = False
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _relaxations(self) -> Array:

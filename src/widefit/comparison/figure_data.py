@@ -33,7 +33,7 @@ class Spectra(NamedTuple):
 
 
 @saved("exhibits")
-class Exhibits(NamedTuple):
+class FigureData(NamedTuple):
     y: Array  # as the family holds it: counts are divided by their exposure
     values: pd.DataFrame  # of the leading features, by name: as modelled, or the labels of a text column
     encoded_from: Array  # the feature of each encoded column
@@ -92,13 +92,13 @@ def _spectra(problem: Problem, encoder: Encoder, X: Matrix, standardize: bool) -
     return Spectra(features, numbers[columns], measured, rows, values, vip, components, _SPECTRA_AVERAGED)
 
 
-def make_exhibits(problem: Problem, encoder: Encoder, X: Matrix, leading: Array, standardize: bool) -> Exhibits:
+def make_figure_data(problem: Problem, encoder: Encoder, X: Matrix, leading: Array, standardize: bool) -> FigureData:
     """X is the encoded table, and `leading` the features to show, best first."""
     text = np.flatnonzero(encoder.code >= 0)
     deviations = X.standard[1]
     spread = np.ones(problem.values.shape[1])
     spread[encoder.source] = np.where(encoder.code < 0, deviations, 1.0)
-    return Exhibits(
+    return FigureData(
         y=problem.y,
         values=_leading_values(problem, encoder, X, leading),
         encoded_from=encoder.source,

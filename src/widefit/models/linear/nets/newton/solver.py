@@ -7,21 +7,21 @@ from widefit._core.simd import aligned_zeros, padded
 from widefit.families.likelihood import Likelihood
 from widefit.matrix.pool import Pool, single_block
 from widefit.models.linear.design import Fold
-from widefit.models.linear.sparse.inverse_factor import TOGETHER
-from widefit.models.linear.sparse.newton.iteration import HeldOut, solve_batch
-from widefit.models.linear.sparse.newton.state import ACTIVE, Newton
-from widefit.models.linear.sparse.newton.table import (
+from widefit.models.linear.nets.inverse_factor import TOGETHER
+from widefit.models.linear.nets.newton.iteration import HeldOutLikelihood, solve_batch
+from widefit.models.linear.nets.newton.state import ACTIVE, Newton
+from widefit.models.linear.nets.newton.table import (
     BETA,
     INDEX_ROWS,
     MOVED_ROWS,
     POSITION,
     SIGN,
     TABLE_ROWS,
-    Features,
-    WorkingSet,
+    FeatureTable,
+    WorkingColumns,
     lay_out,
 )
-from widefit.models.linear.sparse.problem import Batch, Solver
+from widefit.models.linear.nets.problem import Batch, Solver
 
 _ROUNDING = 1e-14  # of a gradient, relative to the size of the target
 
@@ -33,12 +33,12 @@ class NewtonSolver(Solver):
         self.pool = pool
         self.outputs, self._n = likelihood.y.shape
         self.column_length = fold.design.matrix.most_terms
-        self.held_out = HeldOut(likelihood, 0.0)
+        self.held_out = HeldOutLikelihood(likelihood, 0.0)
         self._penalties = penalties
         floor = _ROUNDING * (float(np.sqrt((likelihood.y**2 @ likelihood.weights).sum())) or 1.0)
         self._state = Newton.empty(likelihood, capacity, floor)
         weights = fold.penalty_weights(1), fold.penalty_weights(2)
-        self._features = Features(fold.mean, fold.inverse_deviation, *weights, fold.design.penalised)
+        self._features = FeatureTable(fold.mean, fold.inverse_deviation, *weights, fold.design.penalised)
         self._single_vectors = single_block(TOGETHER, self._n).reshape(TOGETHER, 1, -1)
         self._table = np.zeros((TABLE_ROWS, 0))
 
@@ -66,7 +66,7 @@ class NewtonSolver(Solver):
         self._reserve(count)
         indices, picked = np.empty((INDEX_ROWS, count), np.int64), np.empty(count + 4, np.uint64)
         columns = storage.values, single.values, storage.rows, storage.width > 0, self._n
-        work = WorkingSet(*columns, indices, self._table, picked, self._single_vectors)
+        work = WorkingColumns(*columns, indices, self._table, picked, self._single_vectors)
         longest = lay_out(work, coordinates, len(self.active), self.outputs, self._features, storage, single)
         l1, l2, tolerances = self._penalties[:, steps]
         batch = Batch.empty(coordinates, l1, l2, 1, self.outputs, self._n)

@@ -1,19 +1,23 @@
 """What the elastic nets for classes, counts and survival share."""
 
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number
+from widefit._core.seeds import Seed
 from widefit.families import Family
 from widefit.families.likelihood import Likelihood
 from widefit.models.linear.design import Fold
-from widefit.models.linear.sparse.net import Net, NetCV
-from widefit.models.linear.sparse.newton.ridge import likelihood_problem
-from widefit.models.linear.sparse.problem import Mix, Problem
+from widefit.models.linear.nets.net import Net, NetCV
+from widefit.models.linear.nets.newton.ridge import likelihood_problem
+from widefit.models.linear.nets.problem import Mix, PenalisedProblem
 from widefit.models.records import Record, saved
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 
@@ -23,7 +27,7 @@ class GeneralisedLinear(NamedTuple):
     coef: Array  # outputs x features
     intercept: Array
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: Array) -> Array:
         return self.family.response(X @ self.coef.T + self.intercept)
 
     def used(self, p: int) -> Array:
@@ -34,7 +38,7 @@ class GeneralisedNet(Net):
     def _likelihood(self, workspace: Workspace, weights: Array) -> Likelihood:
         return workspace.family.likelihood(workspace.y, weights)
 
-    def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> Problem:
+    def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> PenalisedProblem:
         self._family = workspace.family
         ratio, likelihood = real_number("l1_ratio", l1_ratio, 0, 1), partial(self._likelihood, workspace)
         return likelihood_problem(whole, Mix(ratio, 1 - ratio), workspace.family, workspace.y, likelihood)
@@ -43,42 +47,30 @@ class GeneralisedNet(Net):
         return GeneralisedLinear(self._family, np.atleast_2d(self._coef), np.atleast_1d(self.intercept_))
 
 
+@dataclass(eq=False, repr=False)
 class FamilyNet(GeneralisedNet):
-    def __init__(
-        self, alpha: float = 0.01, *, l1_ratio: float = 1.0, standardize: bool = True, penalty_factor: Any = None
-    ) -> None:
-        self.alpha = alpha
-        self.l1_ratio = l1_ratio
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
+    alpha: float = 0.01
+    _: KW_ONLY
+    l1_ratio: float = 1.0
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
 
     def _fit(self, workspace: Workspace) -> None:
         self._fit_at(workspace, self.l1_ratio)
 
 
+@dataclass(eq=False, repr=False)
 class FamilyNetCV(GeneralisedNet, NetCV):
-    def __init__(
-        self,
-        alphas: Any = None,
-        *,
-        l1_ratio: Any = 1.0,
-        cv: Any = 5,
-        rule: str = "min",
-        refine: bool = False,
-        standardize: bool = True,
-        penalty_factor: Any = None,
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.alphas = alphas
-        self.l1_ratio = l1_ratio
-        self.cv = cv
-        self.rule = rule
-        self.refine = refine
-        self.standardize = standardize
-        self.penalty_factor = penalty_factor
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    alphas: ArrayLike | None = None
+    _: KW_ONLY
+    l1_ratio: Any = 1.0
+    cv: Folds = 5
+    rule: str = "min"
+    refine: bool = False
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
     def _fit(self, workspace: Workspace) -> None:
         self.l1_ratio_ = self._tune(workspace, self.l1_ratio).problem.mix.l1

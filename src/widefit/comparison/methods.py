@@ -14,7 +14,7 @@ from widefit.models.base import Estimator
 from widefit.models.footprint import Footprint
 
 
-class Contender(NamedTuple):
+class ComparedMethod(NamedTuple):
     label: str
     estimator: Any
     seeded: bool = False  # whether the comparison sets its seed; a user's estimator keeps its own
@@ -23,15 +23,17 @@ class Contender(NamedTuple):
     footprint: Footprint = Footprint()
 
 
-def _built_in(label: str, name: str, family: str, settings: Settings) -> Contender:
+def _built_in(label: str, name: str, family: str, settings: Settings) -> ComparedMethod:
     given = settings.parameters.get(label, {})
     estimator = registry.build(name, given, family)
     usual = {"standardize": settings.standardize, **registry.METHODS[name].compared}
     estimator.set_params(**{key: usual[key] for key in usual.keys() & estimator.get_params().keys() - given.keys()})
-    return Contender(label, estimator, seeded="random_state" not in given, footprint=registry.METHODS[name].footprint)
+    return ComparedMethod(
+        label, estimator, seeded="random_state" not in given, footprint=registry.METHODS[name].footprint
+    )
 
 
-def _own(label: str, estimator: Any, problem: Problem, settings: Settings) -> Contender:
+def _own(label: str, estimator: Any, problem: Problem, settings: Settings) -> ComparedMethod:
     family = problem.family
     if isinstance(estimator, Estimator):
         fits = family.name in estimator.families
@@ -41,17 +43,17 @@ def _own(label: str, estimator: Any, problem: Problem, settings: Settings) -> Co
     if not fits:
         raise InputError(f"{label!r} does not fit a target of the family {family.name!r}. Choose another, or --family.")
     try:
-        return Contender(label, clone(estimator).set_params(**settings.parameters.get(label, {})))
+        return ComparedMethod(label, clone(estimator).set_params(**settings.parameters.get(label, {})))
     except ValueError as error:
         raise InputError(f"--set does not fit {label!r}: {error}") from error
 
 
-def _check_penalty_factor(contender: Contender, problem: Problem) -> None:
-    factors = contender.estimator.get_params().get("penalty_factor")
+def _check_penalty_factor(compared: ComparedMethod, problem: Problem) -> None:
+    factors = compared.estimator.get_params().get("penalty_factor")
     count = problem.values.shape[1]
     if factors is not None and len(factors) != count:
         raise InputError(
-            f"The penalty_factor of {contender.label!r} has {len(factors)} numbers; "
+            f"The penalty_factor of {compared.label!r} has {len(factors)} numbers; "
             f"it needs one for each of the {count} features."
         )
 
@@ -62,12 +64,12 @@ def default_methods(problem: Problem) -> dict[str, bool]:
     return {name: registry.build(name, family=problem.family.name).suits(problem.values) for name in names}
 
 
-def make_contenders(problem: Problem, settings: Settings) -> list[Contender]:
+def make_methods(problem: Problem, settings: Settings) -> list[ComparedMethod]:
     """The baselines, the last of which is the one to beat, and then the methods."""
     family, null = problem.family.name, registry.build("mean", family=problem.family.name)
-    found = {"mean": Contender("mean", null, is_baseline=True, adjusted=False, footprint=Footprint(0))}
+    found = {"mean": ComparedMethod("mean", null, is_baseline=True, adjusted=False, footprint=Footprint(0))}
     if problem.covariates.shape[1]:
-        found["covariates"] = Contender("covariates", null, is_baseline=True, footprint=Footprint(0))
+        found["covariates"] = ComparedMethod("covariates", null, is_baseline=True, footprint=Footprint(0))
     wanted = settings.methods
     if wanted is None:
         wanted = [name for name, suits in default_methods(problem).items() if suits]
@@ -87,6 +89,6 @@ def make_contenders(problem: Problem, settings: Settings) -> list[Contender]:
     named = dict.fromkeys(settings.parameters, "--set") | ({settings.final: "--final"} if settings.final else {})
     for label in named.keys() - found.keys():
         raise InputError(f"{named[label]} names {label!r}, which is not among the methods. {suggestion(label, found)}")
-    for contender in found.values():
-        _check_penalty_factor(contender, problem)
+    for compared in found.values():
+        _check_penalty_factor(compared, problem)
     return list(found.values())

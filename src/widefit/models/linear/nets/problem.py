@@ -87,7 +87,7 @@ class Solver(ABC):
         """Learn that only so many of the last batch's solutions stand."""
 
 
-class Problem(ABC):
+class PenalisedProblem(ABC):
     """A loss and a mix of penalties, for the folds of one design. `test` is None for the whole data."""
 
     whole: Fold

@@ -9,7 +9,7 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._core.jit import summing_helper, summing_kernel
 from widefit.models.linear.design import Fold
-from widefit.models.linear.sparse.problem import Batch
+from widefit.models.linear.nets.problem import Batch
 
 TOLERANCE = 1e-9  # by which share a gradient may exceed its penalty
 SINGLE_EPS = 2.0**-24

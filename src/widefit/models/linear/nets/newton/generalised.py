@@ -11,16 +11,16 @@ from widefit.families.likelihood import Likelihood
 from widefit.matrix import Matrix
 from widefit.matrix.pool import Pool
 from widefit.models.linear.design import Coefficients, Fold
-from widefit.models.linear.sparse.duplicate_columns import Duplicates
-from widefit.models.linear.sparse.newton.iteration import HeldOut
-from widefit.models.linear.sparse.newton.solver import NewtonSolver
-from widefit.models.linear.sparse.newton.state import LARGEST_FACTOR
-from widefit.models.linear.sparse.path import FoldPaths
-from widefit.models.linear.sparse.problem import (
+from widefit.models.linear.nets.duplicate_columns import Duplicates
+from widefit.models.linear.nets.newton.iteration import HeldOutLikelihood
+from widefit.models.linear.nets.newton.solver import NewtonSolver
+from widefit.models.linear.nets.newton.state import LARGEST_FACTOR
+from widefit.models.linear.nets.path import FoldPaths
+from widefit.models.linear.nets.problem import (
     HELD_OUT,
     TRAINING,
     Mix,
-    Problem,
+    PenalisedProblem,
     Solutions,
     Solver,
     change,
@@ -42,7 +42,7 @@ def is_large_and_sparse(matrix: Matrix) -> bool:
     return matrix.is_sparse and min(matrix.shape) > _LARGEST_SMALL_SPARSE
 
 
-class Generalised(Problem):
+class Generalised(PenalisedProblem):
     """`likelihood` gives the family's on `y` for some weights."""
 
     def __init__(
@@ -93,7 +93,7 @@ class Generalised(Problem):
             solver = self._solver(fold, alphas, tolerance, self._capacity(fold))
         if test is not None and (weights := self._test_weights(fold, test)).any():
             both = fold.weights + weights
-            solver.held_out = HeldOut(self._likelihood(both), float(weights.sum() / both.sum()))
+            solver.held_out = HeldOutLikelihood(self._likelihood(both), float(weights.sum() / both.sum()))
         solver.is_rough = test is not None
         return solver
 

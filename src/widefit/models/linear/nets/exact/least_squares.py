@@ -8,17 +8,17 @@ from widefit._core.arrays import Array
 from widefit.matrix import Dense
 from widefit.matrix.pool import Pool
 from widefit.models.linear.design import Coefficients, Columns, Fold
-from widefit.models.linear.sparse.duplicate_columns import Duplicates
-from widefit.models.linear.sparse.exact.active_set import ROUNDING, ActiveSet, WorkingSet
-from widefit.models.linear.sparse.exact.dual import DualSolver
-from widefit.models.linear.sparse.exact.iteration import solve_batch
-from widefit.models.linear.sparse.problem import (
+from widefit.models.linear.nets.duplicate_columns import Duplicates
+from widefit.models.linear.nets.exact.active_set import ROUNDING, ActiveSet, WorkingSet
+from widefit.models.linear.nets.exact.dual import DualSolver
+from widefit.models.linear.nets.exact.iteration import solve_batch
+from widefit.models.linear.nets.problem import (
     DEPTH,
     RIDGE_L1,
     TRAINING,
     Batch,
     Mix,
-    Problem,
+    PenalisedProblem,
     Solutions,
     Solver,
     change,
@@ -118,7 +118,7 @@ class _ExactSolver(Solver):
             self._dual_start = self._residual(batch, min(valid, len(batch.l1) - 1))
 
 
-class LeastSquares(Problem):
+class LeastSquares(PenalisedProblem):
     def __init__(self, whole: Fold, mix: Mix, relaxations: Array) -> None:
         self.mix = mix
         self.relaxations = relaxations

@@ -12,9 +12,9 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._runtime.threads import thread_map
 from widefit.models.linear.design import Fold
-from widefit.models.linear.sparse.fold_path import FoldPath
-from widefit.models.linear.sparse.problem import DEPTH, Solutions, Solver
-from widefit.models.linear.sparse.screening import Screen
+from widefit.models.linear.nets.fold_path import FoldPath
+from widefit.models.linear.nets.problem import DEPTH, Solutions, Solver
+from widefit.models.linear.nets.screening import Screen
 
 _LARGEST_STEP = 0.7  # From further away, many features join only to leave again.
 # A rough solver's solutions are checked on all features only once alpha has fallen to this share. To be missed, a

@@ -19,8 +19,8 @@ from widefit.families import Family
 from widefit.families.likelihood import Likelihood
 from widefit.models.linear.design import Coefficients, Design, Fold
 from widefit.models.linear.model import Path, dense_path
-from widefit.models.linear.sparse.newton.generalised import Generalised
-from widefit.models.linear.sparse.problem import Mix, Solutions
+from widefit.models.linear.nets.newton.generalised import Generalised
+from widefit.models.linear.nets.problem import Mix, Solutions
 
 _MOST_SPARSE_ROWS = 2000  # Beyond, the rows' Gram matrix outgrows the sparse matrix that it stands for.
 _DEEPEST = 1e-100  # Unscaled features can differ by so much that the ratio of their variances underflows.

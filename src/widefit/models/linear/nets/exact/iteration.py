@@ -11,12 +11,8 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.jit import summing_helper, summing_kernel
-from widefit.models.linear.products import (
-    dot,
-    first_to_vanish,
-)
-from widefit.models.linear.sparse import inverse_factor
-from widefit.models.linear.sparse.exact.active_set import (
+from widefit.models.linear.nets import inverse_factor
+from widefit.models.linear.nets.exact.active_set import (
     ACTIVE,
     BETA,
     DIRECTION,
@@ -43,8 +39,12 @@ from widefit.models.linear.sparse.exact.active_set import (
     refresh,
     ridge_term,
 )
-from widefit.models.linear.sparse.problem import TRAINING, Batch
-from widefit.models.linear.sparse.screening import TOLERANCE
+from widefit.models.linear.nets.problem import TRAINING, Batch
+from widefit.models.linear.nets.screening import TOLERANCE
+from widefit.models.linear.products import (
+    dot,
+    first_to_vanish,
+)
 
 _SOLVED, _FULL, _STALLED = range(3)
 

@@ -9,10 +9,10 @@ from widefit._core.arrays import Array
 from widefit.discovery.chains import Chains, Draws
 from widefit.discovery.nuisance import Nuisance, background_factors
 from widefit.discovery.prior import Prior
-from widefit.discovery.samples import Samples
-from widefit.discovery.screening import Judge, batches, best, columns_of, pair_keys, promising_columns, substitutes
-from widefit.discovery.selection import Found, Inclusions, candidate_sets
-from widefit.discovery.targets import Question
+from widefit.discovery.samples import AnalysisRows
+from widefit.discovery.screening import TermScorer, batches, best, columns_of, pair_keys, promising_columns, substitutes
+from widefit.discovery.selection import CredibleSet, Inclusions, candidate_sets
+from widefit.discovery.targets import LatentRegression
 from widefit.discovery.terms import Shortlist
 
 _SHORTLIST = 6000
@@ -28,15 +28,15 @@ _LEADING = 20  # the best terms, whose columns are tried in every shape and with
 _MEMORY = 1.5  # the log odds that a term loses each round unless it earns them again
 
 
-def _capacity(samples: Samples) -> int:
+def _capacity(samples: AnalysisRows) -> int:
     """How many columns a shortlist holds."""
     return min(_SHORTLIST, max(int(_SHORTLIST_CELLS / len(samples.y)), 100))
 
 
 class Candidates:
-    """A shortlist of columns with their screened terms, which every question about one table starts from."""
+    """A shortlist of columns with their screened terms, which every regression on one table starts from."""
 
-    def __init__(self, samples: Samples, columns: Array) -> None:
+    def __init__(self, samples: AnalysisRows, columns: Array) -> None:
         self.shortlist = Shortlist(samples, columns)
         self.keys = self.shortlist.singles(columns, screened=True)
 
@@ -45,7 +45,7 @@ class Candidates:
         return self.shortlist.terms(self.keys)
 
     @classmethod
-    def spread_over(cls, samples: Samples) -> Candidates:
+    def spread_over(cls, samples: AnalysisRows) -> Candidates:
         """All the columns or, if they are too many, some that are evenly spaced."""
         return cls(samples, samples.spaced_columns(_capacity(samples)))
 
@@ -66,12 +66,12 @@ class Search:
         self.keys = np.zeros(0, dtype=np.int64)
         self.scores = np.zeros(0)
 
-    def _widen(self, judge: Judge, *, for_pairs: bool) -> None:
+    def _widen(self, scorer: TermScorer, *, for_pairs: bool) -> None:
         """Shortlist afresh among all columns, if the shortlist does not hold them all."""
         samples = self.candidates.shortlist.samples
         if _capacity(samples) < len(samples.sources):
-            alone, paired = promising_columns(samples, judge, _capacity(samples) // 2)
-            known = columns_of(np.r_[self.keys, judge.members])
+            alone, paired = promising_columns(samples, scorer, _capacity(samples) // 2)
+            known = columns_of(np.r_[self.keys, scorer.members])
             self.candidates = Candidates(samples, np.unique(np.r_[alone, known, paired if for_pairs else known]))
 
     def _remember(self, keys: Array, scores: Array) -> None:
@@ -85,25 +85,25 @@ class Search:
 
     def renew(self, stage: int) -> Array:
         """The next pool. Pairs are searched once the features that act alone have been found."""
-        judge = Judge(self.chains, self.candidates.shortlist)
+        scorer = TermScorer(self.chains, self.candidates.shortlist)
         if stage in (0, 2):
-            self._widen(judge, for_pairs=stage == 2)
+            self._widen(scorer, for_pairs=stage == 2)
         candidates = self.candidates
         shortlist = candidates.shortlist
         self.scores = np.minimum(self.scores, 0) - _MEMORY
         earlier = self.keys
         screened = batches(len(candidates.keys), shortlist.samples)
-        scores = [judge.scores(candidates.terms[batch], candidates.keys[batch]) for batch in screened]
+        scores = [scorer.scores(candidates.terms[batch], candidates.keys[batch]) for batch in screened]
         self._remember(candidates.keys, np.concatenate(scores))
         if stage:
-            leading = columns_of(np.r_[judge.members, self.keys[:_LEADING]])
-            pairs = pair_keys(shortlist, judge, leading, all_pairs=stage == 2)
-            others = substitutes(shortlist, judge.members)
+            leading = columns_of(np.r_[scorer.members, self.keys[:_LEADING]])
+            pairs = pair_keys(shortlist, scorer, leading, all_pairs=stage == 2)
+            others = substitutes(shortlist, scorer.members)
             extra = np.unique(np.r_[shortlist.singles(leading, screened=False), pairs, earlier, others])
             for batch in batches(len(extra), shortlist.samples):
-                self._remember(extra[batch], judge.scores(shortlist.terms(extra[batch]), extra[batch]))
-        size = min(_FINAL_POOL if stage == _ROUNDS else _PILOT_POOL, int(_POOL_CELLS / len(judge.residuals.T)) + 20)
-        return np.unique(np.r_[self.keys[:size], judge.members, judge.outliers()])
+                self._remember(extra[batch], scorer.scores(shortlist.terms(extra[batch]), extra[batch]))
+        size = min(_FINAL_POOL if stage == _ROUNDS else _PILOT_POOL, int(_POOL_CELLS / len(scorer.residuals.T)) + 20)
+        return np.unique(np.r_[self.keys[:size], scorer.members, scorer.outliers()])
 
     def advance(self, stage: int, sweeps: int) -> Draws:
         """Renew the pool and sample from it."""
@@ -111,25 +111,25 @@ class Search:
         return self.chains.run(self.candidates.shortlist, pool, sweeps)
 
 
-class Answer(NamedTuple):
+class SetPosterior(NamedTuple):
     inclusions: Inclusions
-    sets: list[Found]  # all that could be reported, overlapping
+    sets: list[CredibleSet]  # all that could be reported, overlapping
     shortlist: Shortlist
 
 
-def _in_doubt(answer: Answer, runs: int) -> bool:
+def _in_doubt(posterior: SetPosterior, runs: int) -> bool:
     """After one run, only plain noise and plain findings are settled. After two, all but sets near the limit are."""
-    if any(found.probability < _SURE for found in answer.sets):
-        return runs == 1 or any(_CLOSE < found.probability < _SURE for found in answer.sets)
-    return runs == 1 and not answer.sets and answer.inclusions.signal() > _SIGNAL_LIKELY
+    if any(found.probability < _SURE for found in posterior.sets):
+        return runs == 1 or any(_CLOSE < found.probability < _SURE for found in posterior.sets)
+    return runs == 1 and not posterior.sets and posterior.inclusions.signal() > _SIGNAL_LIKELY
 
 
-def answer(
-    candidates: Candidates, factors: Array, question: Question, prior: Prior, rng: np.random.Generator
-) -> Answer:
-    """The posterior over models for one question, and the sets that it supports."""
-    nuisance = Nuisance(candidates.shortlist.samples, question, factors)
-    searches = [Search(Chains(nuisance, response, prior, rng), candidates) for response in question.scales]
+def posterior(
+    candidates: Candidates, factors: Array, regression: LatentRegression, prior: Prior, rng: np.random.Generator
+) -> SetPosterior:
+    """The posterior over models for one regression, and the sets that it supports."""
+    nuisance = Nuisance(candidates.shortlist.samples, regression, factors)
+    searches = [Search(Chains(nuisance, response, prior, rng), candidates) for response in regression.scales]
     for stage in range(_ROUNDS):
         for search in searches:
             search.advance(stage, _PILOT_SWEEPS)
@@ -138,9 +138,9 @@ def answer(
     search = searches[0]
     draws = search.advance(_ROUNDS, _FINAL_SWEEPS[0])
     shortlist = search.candidates.shortlist
-    for runs, sweeps in enumerate([*_FINAL_SWEEPS[1 : 2 if prior.questions > 1 else None], 0], 1):
+    for runs, sweeps in enumerate([*_FINAL_SWEEPS[1 : 2 if prior.latent_regressions > 1 else None], 0], 1):
         inclusions = Inclusions(draws, prior)
-        result = Answer(inclusions, candidate_sets(inclusions, shortlist, question.label), shortlist)
+        result = SetPosterior(inclusions, candidate_sets(inclusions, shortlist, regression.label), shortlist)
         if not sweeps or not _in_doubt(result, runs):
             break
         draws = draws.followed_by(search.chains.run(shortlist, draws.keys, sweeps))

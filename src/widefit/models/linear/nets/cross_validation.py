@@ -8,8 +8,8 @@ from joblib import effective_n_jobs
 from widefit._core.arrays import Array
 from widefit._runtime.threads import blocks
 from widefit.models.linear.design import Fold
-from widefit.models.linear.sparse.path import FoldPaths
-from widefit.models.linear.sparse.problem import Problem, Solutions
+from widefit.models.linear.nets.path import FoldPaths
+from widefit.models.linear.nets.problem import PenalisedProblem, Solutions
 from widefit.tuning.curves import Curve
 
 _FREE_DOUBLES = 2**23  # 67 MB, which solvers may hold however small the data
@@ -18,7 +18,7 @@ _FREE_DOUBLES = 2**23  # 67 MB, which solvers may hold however small the data
 class ValidatedPath(NamedTuple):
     """One path, with the curve of its best relaxation. The last fold and solutions are the whole data's."""
 
-    problem: Problem
+    problem: PenalisedProblem
     folds: list[Fold]
     alphas: Array
     curve: Curve
@@ -33,7 +33,7 @@ class CrossValidation:
     where an open-ended path may end. If all the folds together disagree, the path is run again to a greater depth.
     """
 
-    def __init__(self, problem: Problem, folds: list[Fold], tests: list[Array], n_jobs: int | None) -> None:
+    def __init__(self, problem: PenalisedProblem, folds: list[Fold], tests: list[Array], n_jobs: int | None) -> None:
         self._problem = problem
         self._tests = tests
         self._n_jobs = n_jobs

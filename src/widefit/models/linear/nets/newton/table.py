@@ -36,7 +36,7 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._core.jit import helper, kernel, summing_helper
 from widefit.matrix.pool import SingleColumns, Storage
-from widefit.models.linear.sparse.inverse_factor import TOGETHER
+from widefit.models.linear.nets.inverse_factor import TOGETHER
 
 POSITION, START, LENGTH, SINGLE_START, OUTPUT = range(INDEX_ROWS := 5)
 SCALE, SHIFT, SINGLE_SCALE, W1, W2, BETA, SIGN, TRAVEL, STEP, GRADIENT, DIRECTION = range(MOVED_ROWS := 11)
@@ -46,7 +46,7 @@ TABLE_ROWS = SOLVED_BORDERS + TOGETHER
 FIRST = np.int64(0)  # the first place. Given a plain 0, Numba would compile a helper once more for that value.
 
 
-class Features(NamedTuple):
+class FeatureTable(NamedTuple):
     """What one fold knows of each feature."""
 
     mean: Array
@@ -56,7 +56,7 @@ class Features(NamedTuple):
     penalised: Array
 
 
-class WorkingSet(NamedTuple):
+class WorkingColumns(NamedTuple):
     values: Array  # these four are the pool's
     single_values: Array
     rows: Array
@@ -70,11 +70,11 @@ class WorkingSet(NamedTuple):
 
 @kernel
 def lay_out(
-    work: WorkingSet,
+    work: WorkingColumns,
     coordinates: Array,
     active: int,
     outputs: int,
-    features: Features,
+    features: FeatureTable,
     storage: Storage,
     single: SingleColumns,
 ) -> float:
@@ -103,7 +103,7 @@ def lay_out(
 
 
 @summing_helper
-def swap(work: WorkingSet, one: int, other: int) -> None:
+def swap(work: WorkingColumns, one: int, other: int) -> None:
     indices, table = work.indices, work.table
     for row in range(INDEX_ROWS):
         indices[row, one], indices[row, other] = indices[row, other], indices[row, one]
@@ -120,7 +120,7 @@ def _rotate(values: Array) -> None:
 
 
 @summing_helper
-def move_to_end(work: WorkingSet, place: int, stop: int) -> None:
+def move_to_end(work: WorkingColumns, place: int, stop: int) -> None:
     """Keeping the order of the others."""
     for row in range(INDEX_ROWS):
         _rotate(work.indices[row, place:stop])

@@ -10,11 +10,10 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._core.jit import summing_helper
 from widefit.families.likelihood import CURVATURE, POINT_LAYERS, hessian_times
-from widefit.models.linear.products import total
-from widefit.models.linear.sparse import inverse_factor
-from widefit.models.linear.sparse.inverse_factor import TOGETHER
-from widefit.models.linear.sparse.newton.columns import add_column, correlate_many
-from widefit.models.linear.sparse.newton.state import (
+from widefit.models.linear.nets import inverse_factor
+from widefit.models.linear.nets.inverse_factor import TOGETHER
+from widefit.models.linear.nets.newton.columns import add_column, correlate_many
+from widefit.models.linear.nets.newton.state import (
     ACTIVE,
     CURVED_COLUMNS,
     FACTOR_AGE,
@@ -28,7 +27,7 @@ from widefit.models.linear.sparse.newton.state import (
     clear,
     mix,
 )
-from widefit.models.linear.sparse.newton.table import (
+from widefit.models.linear.nets.newton.table import (
     BETA,
     BORDERS,
     CARRY,
@@ -43,10 +42,11 @@ from widefit.models.linear.sparse.newton.table import (
     TRAVEL,
     W1,
     W2,
-    WorkingSet,
+    WorkingColumns,
     move_to_end,
     swap,
 )
+from widefit.models.linear.products import total
 
 # The least ridge term in the factor, over the mean curvature. Columns may depend on each other, and it must outweigh
 # the rounding of their products.
@@ -64,7 +64,7 @@ def _mean_curvature(point: Array) -> float:
 
 
 @summing_helper
-def extend_factor(work: WorkingSet, state: Newton) -> bool:
+def extend_factor(work: WorkingColumns, state: Newton) -> bool:
     """To all the active coordinates. Does nothing, and says so, if it has no room for them."""
     table, column, size = work.table, state.images[TRIAL], state.counts[ACTIVE]
     if size > state.capacity:
@@ -99,7 +99,7 @@ def renew_factor(state: Newton, l2: float, single: bool) -> None:
 
 
 @summing_helper
-def is_factor_due(work: WorkingSet, state: Newton) -> bool:
+def is_factor_due(work: WorkingColumns, state: Newton) -> bool:
     """A factor costs each column its products with half the others, which dense columns make in blocks."""
     size, outputs = state.counts[ACTIVE], state.point.shape[1]
     if size > state.capacity:
@@ -109,7 +109,7 @@ def is_factor_due(work: WorkingSet, state: Newton) -> bool:
 
 
 @summing_helper
-def drop(work: WorkingSet, state: Newton, place: int) -> None:
+def drop(work: WorkingColumns, state: Newton, place: int) -> None:
     table, last = work.table, state.counts[ACTIVE] - 1
     for row, image in ((TRAVEL, TRAVEL_IMAGE), (STEP, STEP_IMAGE)):
         if table[row, place]:
@@ -126,7 +126,7 @@ def drop(work: WorkingSet, state: Newton, place: int) -> None:
 
 
 @summing_helper
-def admit(work: WorkingSet, state: Newton, l1: float, least: float) -> int:
+def admit(work: WorkingColumns, state: Newton, l1: float, least: float) -> int:
     """Add coordinates whose gradient exceeds their penalty by more than `least`, and return their number."""
     gradient, w1 = work.table[GRADIENT], work.table[W1]
     start = stop = state.counts[ACTIVE]
@@ -149,7 +149,7 @@ def admit(work: WorkingSet, state: Newton, l1: float, least: float) -> int:
 
 
 @summing_helper
-def measure_slopes(work: WorkingSet, state: Newton, l1: float, l2: float) -> tuple[float, float]:
+def measure_slopes(work: WorkingColumns, state: Newton, l1: float, l2: float) -> tuple[float, float]:
     """From the gradient. Returns the size of the largest, and the mean size of the penalty's derivative."""
     table, size = work.table, state.counts[ACTIVE]
     worst = level = 0.0
@@ -165,7 +165,7 @@ def measure_slopes(work: WorkingSet, state: Newton, l1: float, l2: float) -> tup
 
 
 @summing_helper
-def precondition(work: WorkingSet, state: Newton, l1: float, l2: float) -> None:
+def precondition(work: WorkingColumns, state: Newton, l1: float, l2: float) -> None:
     """Solve the slope for a direction, dropping those who have just joined if it would give them the wrong sign."""
     table = work.table
     while True:

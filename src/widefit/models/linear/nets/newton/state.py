@@ -9,8 +9,8 @@ from widefit._core.jit import summing_helper
 from widefit._core.simd import aligned_zeros, padded
 from widefit.families.likelihood import POINT_LAYERS, Likelihood
 from widefit.matrix.pool import padded_block
+from widefit.models.linear.nets.inverse_factor import TOGETHER, packed_length
 from widefit.models.linear.products import dot
-from widefit.models.linear.sparse.inverse_factor import TOGETHER, packed_length
 
 # `Newton.images`, each outputs x width. The first four are the columns times BETA, TRAVEL, STEP and DIRECTION. The
 # others are scratch: an eta on trial, the Hessian times an image, and the Hessian times TOGETHER columns.

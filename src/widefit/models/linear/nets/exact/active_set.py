@@ -33,6 +33,9 @@ from widefit._core.jit import helper, summing_helper
 from widefit._core.simd import DOUBLES, WIDTH, aligned_zeros, padded
 from widefit.matrix.pool import Pool
 from widefit.models.linear.design import Columns
+from widefit.models.linear.nets import inverse_factor
+from widefit.models.linear.nets.inverse_factor import TOGETHER, packed_length
+from widefit.models.linear.nets.screening import TOLERANCE, rounding_bound
 from widefit.models.linear.products import (
     Four,
     add_four,
@@ -41,9 +44,6 @@ from widefit.models.linear.products import (
     four_by_two_dots,
     four_dots,
 )
-from widefit.models.linear.sparse import inverse_factor
-from widefit.models.linear.sparse.inverse_factor import TOGETHER, packed_length
-from widefit.models.linear.sparse.screening import TOLERANCE, rounding_bound
 
 ROUNDING = 1e-14  # of a gradient, for each unit of the coefficients' total size
 _DEPENDENT = 1e-9  # A column with a smaller squared pivot lies in the span of the active ones.

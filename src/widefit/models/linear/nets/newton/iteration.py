@@ -23,8 +23,7 @@ from widefit.families.likelihood import (
     evaluate,
     mean_loss,
 )
-from widefit.models.linear.products import add_multiple, total
-from widefit.models.linear.sparse.newton.active_set import (
+from widefit.models.linear.nets.newton.active_set import (
     admit,
     extend_factor,
     is_factor_due,
@@ -32,9 +31,9 @@ from widefit.models.linear.sparse.newton.active_set import (
     precondition,
     renew_factor,
 )
-from widefit.models.linear.sparse.newton.columns import combine, correlate
-from widefit.models.linear.sparse.newton.line_search import add_momentum, search_line
-from widefit.models.linear.sparse.newton.state import (
+from widefit.models.linear.nets.newton.columns import combine, correlate
+from widefit.models.linear.nets.newton.line_search import add_momentum, search_line
+from widefit.models.linear.nets.newton.state import (
     ACTIVE,
     CURVED_COLUMNS,
     DIRECTION_IMAGE,
@@ -50,7 +49,7 @@ from widefit.models.linear.sparse.newton.state import (
     inner,
     mix,
 )
-from widefit.models.linear.sparse.newton.table import (
+from widefit.models.linear.nets.newton.table import (
     BETA,
     DIRECTION,
     FIRST,
@@ -58,10 +57,11 @@ from widefit.models.linear.sparse.newton.table import (
     POSITION,
     STEP,
     TRAVEL,
-    WorkingSet,
+    WorkingColumns,
 )
-from widefit.models.linear.sparse.problem import HELD_OUT, TRAINING, Batch
-from widefit.models.linear.sparse.screening import SINGLE_EPS
+from widefit.models.linear.nets.problem import HELD_OUT, TRAINING, Batch
+from widefit.models.linear.nets.screening import SINGLE_EPS
+from widefit.models.linear.products import add_multiple, total
 
 _SOLVED, _FULL, _STALLED = range(3)
 _MOST_ITERATIONS = 2000  # at one alpha, where three are usual
@@ -83,7 +83,7 @@ def _single_rounding(residual: Array, longest: float) -> float:
 
 
 @summing_helper
-def _start_from_last_alpha(work: WorkingSet, state: Newton) -> None:
+def _start_from_last_alpha(work: WorkingColumns, state: Newton) -> None:
     for k in range(state.counts[ACTIVE]):
         work.table[STEP, k] = work.table[TRAVEL, k]
         work.table[TRAVEL, k] = 0.0
@@ -93,7 +93,7 @@ def _start_from_last_alpha(work: WorkingSet, state: Newton) -> None:
 
 @summing_helper
 def _solve_one(
-    work: WorkingSet, state: Newton, l1: float, l2: float, tolerance: float, longest: float
+    work: WorkingColumns, state: Newton, l1: float, l2: float, tolerance: float, longest: float
 ) -> tuple[int, float]:
     """Returns how it ended, and the size of slope that was enough."""
     table, counts, residual = work.table, state.counts, state.point[RESIDUAL]
@@ -134,7 +134,7 @@ def _solve_one(
 
 
 @summing_helper
-def _refresh(work: WorkingSet, state: Newton, single: bool) -> None:
+def _refresh(work: WorkingColumns, state: Newton, single: bool) -> None:
     """Recompute all that follows from the coefficients, so that rounding does not accumulate."""
     table, eta = work.table, state.images[ETA]
     combine(work, state.counts[ACTIVE], table[BETA], eta, np.bool_(False))
@@ -145,7 +145,7 @@ def _refresh(work: WorkingSet, state: Newton, single: bool) -> None:
 
 
 @summing_helper
-def _keep_solution(work: WorkingSet, state: Newton, batch: Batch, t: int) -> None:
+def _keep_solution(work: WorkingColumns, state: Newton, batch: Batch, t: int) -> None:
     residual, weights = state.point[RESIDUAL], state.likelihood.weights
     for k in range(state.counts[ACTIVE]):
         batch.beta[0, t, work.indices[POSITION, k]] = work.table[BETA, k]
@@ -155,7 +155,7 @@ def _keep_solution(work: WorkingSet, state: Newton, batch: Batch, t: int) -> Non
             batch.residuals[t, output, i] = residual[output, i] - weights[i] * residual_total
 
 
-class HeldOut(NamedTuple):
+class HeldOutLikelihood(NamedTuple):
     """The held-out loss is what the test rows add to the training rows'. That keeps Cox's risk sets whole."""
 
     with_training: Likelihood
@@ -163,7 +163,7 @@ class HeldOut(NamedTuple):
 
 
 @summing_helper
-def _keep_losses(state: Newton, held_out: HeldOut, losses: Array) -> None:
+def _keep_losses(state: Newton, held_out: HeldOutLikelihood, losses: Array) -> None:
     eta, spare_point = state.images[ETA], state.images[CURVED_COLUMNS : CURVED_COLUMNS + POINT_LAYERS]
     evaluate(held_out.with_training, eta, spare_point)
     training = losses[TRAINING] = mean_loss(state.likelihood, eta, state.point)
@@ -172,7 +172,13 @@ def _keep_losses(state: Newton, held_out: HeldOut, losses: Array) -> None:
 
 @summing_kernel
 def solve_batch(
-    work: WorkingSet, state: Newton, batch: Batch, tolerances: Array, held_out: HeldOut, longest: float, first: int
+    work: WorkingColumns,
+    state: Newton,
+    batch: Batch,
+    tolerances: Array,
+    held_out: HeldOutLikelihood,
+    longest: float,
+    first: int,
 ) -> tuple[int, bool]:
     """From the `first` alpha on. Returns where the factor ran out of room, or the end, and whether all converged.
 

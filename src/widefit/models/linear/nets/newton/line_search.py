@@ -5,10 +5,9 @@ import numpy as np
 from widefit._core.arrays import Array
 from widefit._core.jit import helper, summing_helper
 from widefit.families.likelihood import GAUSSIAN, RESIDUAL, evaluate, hessian_times
-from widefit.models.linear.products import add_multiple, dot, first_to_vanish, weighted_dot
-from widefit.models.linear.sparse.newton.active_set import drop
-from widefit.models.linear.sparse.newton.columns import add_column
-from widefit.models.linear.sparse.newton.state import (
+from widefit.models.linear.nets.newton.active_set import drop
+from widefit.models.linear.nets.newton.columns import add_column
+from widefit.models.linear.nets.newton.state import (
     ACTIVE,
     CURVED,
     DIRECTION_IMAGE,
@@ -21,7 +20,7 @@ from widefit.models.linear.sparse.newton.state import (
     inner,
     mix,
 )
-from widefit.models.linear.sparse.newton.table import (
+from widefit.models.linear.nets.newton.table import (
     BETA,
     DIRECTION,
     SIGN,
@@ -31,8 +30,9 @@ from widefit.models.linear.sparse.newton.table import (
     TRAVEL,
     W1,
     W2,
-    WorkingSet,
+    WorkingColumns,
 )
+from widefit.models.linear.products import add_multiple, dot, first_to_vanish, weighted_dot
 
 _LONGEST_MOVE = 20.0  # of an eta in one step. Curvature at the start says nothing about what lies further on.
 _MOST_MOMENTUM = 30.0  # More would magnify the rounding in the last step's image.
@@ -46,7 +46,7 @@ def _curvature(state: Newton, image: Array) -> float:
 
 
 @summing_helper
-def add_momentum(work: WorkingSet, state: Newton, l2: float) -> float:
+def add_momentum(work: WorkingColumns, state: Newton, l2: float) -> float:
     """Turn the direction towards the best in its plane with the last step. Returns the curvature along it."""
     table, size = work.table, state.counts[ACTIVE]
     direction, step, w2 = table[DIRECTION, :size], table[STEP, :size], table[W2]
@@ -79,7 +79,7 @@ def _largest_move(state: Newton) -> float:
 
 
 @summing_helper
-def search_line(work: WorkingSet, state: Newton, l1: float, l2: float, curvature: float) -> None:
+def search_line(work: WorkingColumns, state: Newton, l1: float, l2: float, curvature: float) -> None:
     """Go along the direction while the objective falls. A coefficient that reaches zero stays, and the rest go on.
 
     The objective is convex, so its derivative alone shows whether a step went too far.

@@ -7,9 +7,9 @@ import numpy as np
 from widefit._core.checks import one_of, real_number, whole_number
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearModel, TunedAlpha, checked_alphas, refined
-from widefit.models.linear.sparse.cross_validation import CrossValidation, ValidatedPath
-from widefit.models.linear.sparse.path import FoldPaths
-from widefit.models.linear.sparse.problem import Problem, Solutions
+from widefit.models.linear.nets.cross_validation import CrossValidation, ValidatedPath
+from widefit.models.linear.nets.path import FoldPaths
+from widefit.models.linear.nets.problem import PenalisedProblem, Solutions
 from widefit.tuning.curves import held_out_predictions
 from widefit.tuning.workspace import Workspace
 
@@ -17,10 +17,12 @@ from widefit.tuning.workspace import Workspace
 class Net(LinearModel):
     takes_compact = True
 
-    def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> Problem:
+    def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> PenalisedProblem:
         raise NotImplementedError
 
-    def _keep_solution(self, problem: Problem, fold: Fold, alpha: float, solution: Solutions, relax: float) -> None:
+    def _keep_solution(
+        self, problem: PenalisedProblem, fold: Fold, alpha: float, solution: Solutions, relax: float
+    ) -> None:
         """`fold` is the whole data as the problem prepared it."""
         self._keep(problem.whole, problem.coefficients(fold, solution, relax))
         self.support_ = np.atleast_2d(self.coef_).any(axis=0)
@@ -29,14 +31,14 @@ class Net(LinearModel):
         alpha, whole = real_number("alpha", self.alpha), self._design(workspace).whole()
         self._solve(workspace, self._problem(workspace, whole, l1_ratio), alpha)
 
-    def _solve(self, workspace: Workspace, problem: Problem, alpha: float) -> None:
+    def _solve(self, workspace: Workspace, problem: PenalisedProblem, alpha: float) -> None:
         (fold,) = problem.prepared([problem.whole])
         (solution,) = FoldPaths(problem.solver, [fold], [None], np.array([alpha]), problem.largest_alpha(fold)).finish()
         self._keep_solution(problem, fold, alpha, problem.polished(fold, alpha, solution), problem.relaxations[0])
 
 
 class NetCV(Net, TunedAlpha):
-    def _validate_path(self, problem: Problem, validation: CrossValidation) -> ValidatedPath:
+    def _validate_path(self, problem: PenalisedProblem, validation: CrossValidation) -> ValidatedPath:
         if self._has_grid:
             alphas = checked_alphas(self.alphas)
         elif self.alphas is None:

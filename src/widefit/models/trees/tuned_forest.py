@@ -1,15 +1,17 @@
 """Tuning a forest on a grid, sharing trees between the settings."""
 
 from collections import defaultdict
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.stats import rankdata
 from sklearn.model_selection import ParameterGrid
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError, ParameterError
-from widefit._core.seeds import seed_from
+from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import suggestion
 from widefit.matrix import Matrix
 from widefit.models.base import Regressor
@@ -21,6 +23,7 @@ from widefit.models.trees.growing import Limits
 from widefit.models.trees.nodes import Trees, add_cut_short
 from widefit.models.trees.parameters import forest_plan, tree_count, tree_limits
 from widefit.tuning.curves import Curve
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 
@@ -67,6 +70,7 @@ def _losses(predictions: Array, workspace: Workspace, rows: Array) -> Array:
     return np.array([workspace.family.mean_loss(y[at], row[at], weights[at]) for row, at in zip(predictions, known)])
 
 
+@dataclass(eq=False, repr=False)
 class RandomForestCV(Regressor):
     """A `RandomForest` tuned on a grid, with the scores that `GridSearchCV` would give for far less work.
 
@@ -108,22 +112,13 @@ class RandomForestCV(Regressor):
     takes_compact = True
     DEFAULT_GRID: ClassVar = {"max_features": ["sqrt", 1 / 3, 1.0], "min_samples_leaf": [1, 3, 5]}
 
-    def __init__(
-        self,
-        param_grid: Any = None,
-        *,
-        cv: Any = None,
-        n_estimators: int | str = 500,
-        importance: str = "impurity",
-        n_jobs: int | None = None,
-        random_state: Any = 0,
-    ) -> None:
-        self.param_grid = param_grid
-        self.cv = cv
-        self.n_estimators = n_estimators
-        self.importance = importance
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    param_grid: Any = None
+    _: KW_ONLY
+    cv: Folds | None = None
+    n_estimators: int | str = 500
+    importance: str = "impurity"
+    n_jobs: int | None = None
+    random_state: Seed = 0
 
     def _settings(self) -> list[dict[str, Any]]:
         try:
@@ -135,7 +130,9 @@ class RandomForestCV(Regressor):
             raise ParameterError(f"param_grid names {name!r}, which a forest does not have. {suggestion(name, known)}")
         return settings
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
         return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:
@@ -172,5 +169,5 @@ class RandomForestCV(Regressor):
     def record(self) -> Record:
         return self.trees_
 
-    def predict(self, X: Any) -> Array:
+    def predict(self, X: ArrayLike) -> Array:
         return self._by_block(X, lambda block: self.trees_.predict(block, self.n_jobs), checks=False)

@@ -11,22 +11,22 @@ from widefit.families import Numeric
 from widefit.matrix import Matrix
 from widefit.matrix.survey import evenly
 from widefit.models.kernels.posterior import Posterior, Regression, group_blocks
-from widefit.models.kernels.process import KERNELS, Mean, Process, Term, covariance, distances
-from widefit.models.kernels.views import Recipe, View
-from widefit.tuning.stacking import HeldOut, Prior, as_independent_rows, clear_bias, resistance, stack
+from widefit.models.kernels.process import KERNELS, Process, ProcessMean, ViewProcesses, covariance, distances
+from widefit.models.kernels.views import View, ViewChoice
+from widefit.tuning.stacking import StackingRows, WeightPrior, as_independent_rows, clear_bias, resistance, stack
 from widefit.tuning.workspace import Workspace
 
 # The rows of each round but the last, and the candidates that go on from it. A fit's time grows with the cube of rows.
 _ROUNDS = ((300, 4), (1200, 2))
 _SLACK = 1.3  # A round is skipped if the table is hardly larger.
-_PRIOR = Prior(rows=6.0, temperature=3.0)  # Of the many candidates, it favours only those close to the best.
+_PRIOR = WeightPrior(rows=6.0, temperature=3.0)  # Of the many candidates, it favours only those close to the best.
 _MARGIN = 0.02  # of the target's range, between its extreme and the zero of the root, where that is infinitely steep
 
 
 class Candidate(NamedTuple):
     """`rooted` fits the square root of the target, which suits a noise or a slope that grows with it."""
 
-    recipe: Recipe
+    choice: ViewChoice
     kernel: str
     rooted: bool = False
 
@@ -39,8 +39,8 @@ class Geometry(NamedTuple):
     distance: Array
 
     @classmethod
-    def of(cls, recipe: Recipe, X: Matrix) -> Geometry:
-        view, gram = recipe.learn(X)
+    def of(cls, choice: ViewChoice, X: Matrix) -> Geometry:
+        view, gram = choice.learn(X)
         distance = distances(gram, gram.diagonal(), gram.diagonal())
         some = evenly(len(gram), 300)
         apart = distance[np.ix_(some, some)]
@@ -50,45 +50,47 @@ class Geometry(NamedTuple):
         return cls(view._replace(scale=view.scale / unit), gram, distance)
 
 
-class Fit(NamedTuple):
+class KernelFit(NamedTuple):
     candidate: Candidate
     resistant: bool
     view: View
     norms: Array
     noise: float
-    mean: Mean
+    mean: ProcessMean
     held_out: Array
 
 
-class Found(NamedTuple):
+class KernelAverage(NamedTuple):
     """The fits that earned a weight, on some of the workspace's rows."""
 
     rows: Array
-    fits: list[Fit]
+    fits: list[KernelFit]
     weights: Array
 
     def held_out(self) -> Array:
         return np.tensordot(self.weights, [fit.held_out for fit in self.fits], 1)
 
-    def heaviest(self, count: int) -> list[Fit]:
+    def heaviest(self, count: int) -> list[KernelFit]:
         """In their order, which keeps those of a view together."""
         return [self.fits[k] for k in np.sort(np.argsort(-self.weights, kind="stable")[:count])]
 
     def table(self) -> pd.DataFrame:
         rows = [
-            (recipe.name, kernel, weight, rooted, fit.resistant, 1 / (1 + fit.noise))
+            (choice.name, kernel, weight, rooted, fit.resistant, 1 / (1 + fit.noise))
             for fit, weight in zip(self.fits, self.weights)
-            for recipe, kernel, rooted in [fit.candidate]
+            for choice, kernel, rooted in [fit.candidate]
         ]
         columns = ["view", "kernel", "weight", "rooted", "resistant", "signal_share"]
         return pd.DataFrame(sorted(rows, key=lambda row: -row[2]), columns=columns)
 
     def process(self, X: Matrix) -> Process:
         terms = []
-        for recipe in dict.fromkeys(fit.candidate.recipe for fit in self.fits):
-            own = [k for k, fit in enumerate(self.fits) if fit.candidate.recipe == recipe]
+        for choice in dict.fromkeys(fit.candidate.choice for fit in self.fits):
+            own = [k for k, fit in enumerate(self.fits) if fit.candidate.choice == choice]
             first = self.fits[own[0]]
-            terms.append(Term(first.view, first.norms, self.weights[own], tuple(self.fits[k].mean for k in own)))
+            terms.append(
+                ViewProcesses(first.view, first.norms, self.weights[own], tuple(self.fits[k].mean for k in own))
+            )
         return Process(X.subset(self.rows).stored(), tuple(terms), self.rows)
 
 
@@ -116,20 +118,20 @@ class _Round:
         groups = None if workspace.groups is None else workspace.groups[rows]
         self.blocks = group_blocks(groups) if groups is not None and np.ptp(groups) else []
         self.counts = as_independent_rows(self.targets, self.weights, groups)
-        self.geometries: dict[Recipe, Geometry] = {}
+        self.geometries: dict[ViewChoice, Geometry] = {}
         # The root stretches the short tail of the target.
         self.side = 1.0 if np.sum((self.targets - self.targets.mean()) ** 3) >= 0 else -1.0
         self.zero = self.side * ((self.side * self.targets).min() - _MARGIN * np.ptp(self.targets))
 
-    def _geometry(self, recipe: Recipe) -> Geometry:
-        if recipe not in self.geometries:
+    def _geometry(self, choice: ViewChoice) -> Geometry:
+        if choice not in self.geometries:
             if len(self.rows) > _SLACK * _ROUNDS[-1][0]:
                 self.geometries.clear()
-            self.geometries[recipe] = Geometry.of(recipe, self.X)
-        return self.geometries[recipe]
+            self.geometries[choice] = Geometry.of(choice, self.X)
+        return self.geometries[choice]
 
-    def _mean(self, candidate: Candidate, posterior: Posterior) -> Mean:
-        mean = Mean(KERNELS[candidate.kernel], posterior.dual, posterior.intercept, np.array(0.0), np.array(0.0))
+    def _mean(self, candidate: Candidate, posterior: Posterior) -> ProcessMean:
+        mean = ProcessMean(KERNELS[candidate.kernel], posterior.dual, posterior.intercept, np.array(0.0), np.array(0.0))
         if not candidate.rooted:
             return mean
         # The square of a mean root falls short of the mean, by the variance of the root.
@@ -137,18 +139,18 @@ class _Round:
         shift = np.average((self.targets - squares)[:, 0], weights=self.weights)
         return mean._replace(side=np.array(self.side), shift=np.array(shift))
 
-    def fits(self, noises: dict[Candidate, float | None], trust: Array | None = None) -> list[Fit]:
-        """A fit of each candidate, with its noise if that is known. `trust` multiplies the rows' weights."""
+    def fits(self, noises: dict[Candidate, float | None], discounts: Array | None = None) -> list[KernelFit]:
+        """A fit of each candidate, with its noise if that is known. `discounts` multiplies the rows' weights."""
         found = []
-        for (recipe, kernel), candidates in groupby(noises, lambda candidate: candidate[:2]):
-            view, gram, distance = self._geometry(recipe)
+        for (choice, kernel), candidates in groupby(noises, lambda candidate: candidate[:2]):
+            view, gram, distance = self._geometry(choice)
             regression = Regression(
-                covariance(KERNELS[kernel], gram, distance), self.weights * (1 if trust is None else trust)
+                covariance(KERNELS[kernel], gram, distance), self.weights * (1 if discounts is None else discounts)
             )
             for candidate in candidates:
                 targets = np.sqrt(self.side * (self.targets - self.zero)) if candidate.rooted else self.targets
                 posterior = regression.fit(targets, self.blocks, noises[candidate])
-                if trust is not None and not candidate.rooted:
+                if discounts is not None and not candidate.rooted:
                     bias = clear_bias((targets - posterior.held_out)[:, 0], self.counts)
                     posterior = posterior._replace(
                         intercept=posterior.intercept + bias, held_out=posterior.held_out + bias
@@ -156,21 +158,23 @@ class _Round:
                 mean = self._mean(candidate, posterior)
                 held_out = mean.unwarped(posterior.held_out)
                 found.append(
-                    Fit(candidate, trust is not None, view, gram.diagonal().copy(), posterior.noise, mean, held_out)
+                    KernelFit(
+                        candidate, discounts is not None, view, gram.diagonal().copy(), posterior.noise, mean, held_out
+                    )
                 )
         return found
 
-    def weighed(self, fits: list[Fit]) -> Found:
+    def weighed(self, fits: list[KernelFit]) -> KernelAverage:
         """Several outputs are stacked as one long target, in which each row keeps its total weight."""
         outputs = self.targets.shape[1]
-        held = HeldOut(Numeric(), self.targets.ravel(), np.repeat(self.counts / outputs, outputs))
+        held = StackingRows(Numeric(), self.targets.ravel(), np.repeat(self.counts / outputs, outputs))
         weights = stack(held, np.array([fit.held_out.reshape(-1, 1) for fit in fits]), np.ones(len(fits)), _PRIOR)
-        return Found(self.rows, [fit for fit, weight in zip(fits, weights) if weight], weights[weights > 0])
+        return KernelAverage(self.rows, [fit for fit, weight in zip(fits, weights) if weight], weights[weights > 0])
 
 
 def search(
     workspace: Workspace, targets: Array, candidates: list[Candidate], most_rows: int, seed: int, *, resist: bool
-) -> Found:
+) -> KernelAverage:
     """Candidates of one view and kernel must stand together. With `resist`, the best also try discounting outliers."""
     rows = _sample(workspace, most_rows, seed)
     noises: dict[Candidate, float | None] = dict.fromkeys(candidates)
@@ -184,9 +188,9 @@ def search(
     last = _Round(workspace, targets, rows)
     fits = last.fits(noises)
     found = last.weighed(fits)
-    trust = resistance(np.abs(found.held_out() - last.targets)[:, 0] * np.sqrt(last.weights))
-    if not resist or trust.min() == 1:
+    discounts = resistance(np.abs(found.held_out() - last.targets)[:, 0] * np.sqrt(last.weights))
+    if not resist or discounts.min() == 1:
         return found
     if refits:
         noises = {fit.candidate: noises[fit.candidate] for fit in found.heaviest(refits)}
-    return last.weighed(fits + last.fits(noises, trust))
+    return last.weighed(fits + last.fits(noises, discounts))

@@ -2,8 +2,8 @@
 
 A linear model takes their columns as unpenalised terms. Any other learns beside the model of the covariates alone,
 from features out of which they were projected where that is harmless. For numbers and counts that model is taken out
-of the target. For classes and survival it is an offset, and the two parts are then weighed on held-out rows: in a
-logistic or a Cox model an effect looks smaller by itself than beside another, so their plain sum is too timid.
+of the target, and for classes and survival it is an offset. The two parts are then weighed on held-out rows: alone, the
+covariates also fit some of what the features do, and in a logistic or a Cox model every effect looks too small.
 """
 
 from dataclasses import replace
@@ -24,6 +24,7 @@ from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Covariates, Workspace
 
 _SPREADS = np.array([0.7, 1.5])  # of the priors, with mean 1, on the two weights. A method has tuned its own scale.
+_FIXED_SCALE = np.array([1e-3, 1.5])  # Where the covariates were taken out of the target, its scale is right already.
 _LEAST_WEIGHTS = np.array([0.05, 0.0])  # A small weight costs nothing, and keeps a method's order of the rows.
 _FOLDS = 5
 
@@ -71,28 +72,30 @@ class Remainder:
         matrix, self._features, self._slopes = projected(whole.matrix, columns, whole.weights, whole.groups)
         left = family.without(whole.y, whole.weights, family.response(covariates.eta))
         y, weights = left or (whole.y, whole.weights)
-        self.is_offset = left is None
+        self.is_offset, self._null = left is None, family.null(y, weights)
         offset = covariates.eta if self.is_offset else None
         self.workspace = replace(whole, matrix=matrix, y=y, weights=weights, offset=offset, covariates=None)
 
-    def _weights(self, own: Array | None) -> tuple[Array, Array]:
-        """The weights of the method's held-out eta and of the covariates', and the shift of their sum."""
-        family, y, weights = self._whole.family, self._whole.y, self._whole.weights
-        if own is None or not self.is_offset:
-            return np.ones(2), -family.null(self.workspace.y, self.workspace.weights)
-        etas, rows = np.array([own, self._covariates.held_out]), ~np.isnan(own).any(axis=1)
-        return fit_slopes(family, y[rows], etas[:, rows], weights[rows] / weights.mean(), 1.0, _SPREADS, _LEAST_WEIGHTS)
+    def _weights(self, own: Array, theirs: Array) -> tuple[Array, Array]:
+        """Those of the method's held-out eta and of the covariates', and the shift of their sum."""
+        family, rows = self._whole.family, ~np.isnan(own).any(axis=1)
+        y, weights, etas = self._whole.y[rows], self._whole.weights[rows], np.array([own, theirs])[:, rows]
+        if self.is_offset:
+            return fit_slopes(family, y, etas, weights / weights.mean(), 1.0, _SPREADS, _LEAST_WEIGHTS)
+        dispersion = family.mean_loss(y, family.response(etas.sum(axis=0) - self._null), weights) or 1.0
+        return fit_slopes(family, y, etas, weights / weights.mean() / dispersion, 1.0, _FIXED_SCALE, _LEAST_WEIGHTS)
 
-    def joined(self, record: Record, held_out: Array | None) -> tuple[Record, Array | None]:
+    def joined(self, record: Record, held_out: Array) -> tuple[Record, Array]:
         """A record that was fitted to `workspace`, and its held-out predictions, with the covariates' part added."""
-        family, covariates = self._whole.family, self._covariates
-        own = None if held_out is None else family.link(held_out)
-        weights, shift = self._weights(own if record.used(self.workspace.matrix.shape[1]).any() else None)
+        family, y, covariates = self._whole.family, self._whole.y, self._covariates
+        own, theirs = family.link(held_out), covariates.held_out if self.is_offset else covariates.eta
+        uses_features = record.used(self.workspace.matrix.shape[1]).any()
+        weights, shift = self._weights(own, theirs) if uses_features else (np.ones(2), -self._null)
+        held_out = family.response(weights[0] * own + weights[1] * theirs + shift)
+        if not self.is_offset:  # The covariates' fit has seen every row, and each column shrinks an error by 1 / n.
+            held_out = y - (y - held_out) / (1 - len(self._centre) / len(y))
         parts = self._features, self._slopes, self._centre, covariates.coef
-        adjusted = Adjusted(family, record, *parts, weights, shift + weights[1] * covariates.intercept)
-        if own is None:
-            return adjusted, None
-        return adjusted, family.response(weights[0] * own + weights[1] * covariates.held_out + shift)
+        return Adjusted(family, record, *parts, weights, shift + weights[1] * covariates.intercept), held_out
 
 
 def remainder_of(workspace: Workspace) -> Remainder | None:
@@ -131,6 +134,6 @@ def fit_method(estimator: BaseEstimator, workspace: Workspace, seed: int) -> Fit
         return _fitted(estimator, workspace, seed)
     remainder = workspace.cached("remainder", lambda: Remainder(workspace, covariates))
     model, record, held_out = _fitted(estimator, remainder.workspace, seed)
-    if held_out is None and remainder.is_offset:
+    if held_out is None:
         held_out = held_out_by_folds(estimator, remainder.workspace, _FOLDS, seed)
     return Fitted(model, *remainder.joined(record, held_out))

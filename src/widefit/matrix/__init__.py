@@ -6,11 +6,11 @@ from scipy.sparse import csc_array, issparse
 
 from widefit._core.arrays import Array
 from widefit.matrix.base import Matrix, Stored
-from widefit.matrix.dense import Dense
+from widefit.matrix.dense import Dense, unshifted
 from widefit.matrix.genotype import MISSING_GENOTYPE, Genotypes
 from widefit.matrix.sparse import Sparse
 
-__all__ = ["MISSING_GENOTYPE", "NUMBER_TYPES", "Matrix", "Stored", "as_matrix", "kept_types", "with_gaps"]
+__all__ = ["MISSING_GENOTYPE", "NUMBER_TYPES", "Matrix", "Stored", "as_matrix", "kept_types", "unshifted", "with_gaps"]
 
 NUMBER_TYPES = [np.float64, np.float32, np.int8, np.uint8, np.int64]  # that new rows may keep until they are read
 

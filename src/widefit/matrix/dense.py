@@ -98,13 +98,6 @@ class Dense(InArray):
     def mapped(self, function: Cellwise) -> Matrix:
         return Dense(super().mapped(function).dense())
 
-    @classmethod
-    def unshifted(cls, Z: Array) -> Dense:
-        """From features x rows that need no shift."""
-        matrix = cls(Z.T)
-        matrix.origin = np.zeros(len(Z))
-        return matrix
-
     @cached_property
     def _copy(self) -> Array:
         return super()._padded_block(slice(0, self.shape[1]))
@@ -154,3 +147,10 @@ class Dense(InArray):
         if not self._is_copied:
             return super().pool(dense=dense)
         return Pool(Storage.of_block(self._copy, np.arange(self.shape[1])), lambda: self._single)
+
+
+def unshifted(Z: Array) -> Matrix:
+    """From features x rows that need no shift."""
+    matrix = Dense(Z.T)
+    matrix.origin = np.zeros(len(Z))
+    return matrix

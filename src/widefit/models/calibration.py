@@ -1,7 +1,7 @@
 """Predictions from a model's scores through a straight line, and Platt's method for that line on classes."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -55,7 +55,6 @@ def calibrate(family: Family, y: Array, scores: Array, weights: Array) -> Calibr
     The labels are smoothed by one row of doubt in all, so that separated classes get a finite slope and a class
     without rows a small probability. Scores that point the wrong way get the slope 0.
     """
-    assert isinstance(family, Classes)
     counts = as_counts(weights)
-    doubted = _Doubted(family.labels, 1 / (counts.sum() + 1))
+    doubted = _Doubted(cast(Classes, family).labels, 1 / (counts.sum() + 1))
     return Calibrated(family, *fit_line(doubted, y, scores, counts, spread=np.inf, least=0.0))

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from widefit._core.arrays import Array
-from widefit.matrix import Dense
+from widefit.matrix import unshifted
 from widefit.matrix.pool import Pool
 from widefit.models.linear.design import Coefficients, Columns, Fold
 from widefit.models.linear.nets.duplicate_columns import Duplicates
@@ -56,7 +56,7 @@ def _compressed(fold: Fold) -> Columns:
     Z = np.zeros((len(fold.mean), len(root)))
     Z[usable] = root[:-1]
     ones, no_basis = np.ones(len(root)), np.zeros((0, len(root)))
-    return Columns(Dense.unshifted(Z), ones, (columns.inverse > 0) * 1.0, no_basis, root[-1].copy())
+    return Columns(unshifted(Z), ones, (columns.inverse > 0) * 1.0, no_basis, root[-1].copy())
 
 
 class _ExactSolver(Solver):

@@ -50,7 +50,7 @@ def one_run(options, planting, case, name, seed, method, sampler_seed):
     else:
         start = time.process_time()
         found = find_sets(table.X, table.y, table.family, seed=sampler_seed, **table.given)
-        result = {"seconds": time.process_time() - start, "spread": found.spread}
+        result = {"seconds": time.process_time() - start}
         sets = list(found.table.features)
         lines = found.table[(found.table["shape"] == "line") & found.table.lead.isin(table.slopes)]
         result["covered"] = [bool(row.low <= table.slopes[row.lead] <= row.high) for row in lines.itertuples()]
@@ -75,9 +75,9 @@ def tasks(options):
 
 def rates(own):
     """On noise, the false discovery rate is the share of runs that find anything."""
-    table = own.assign(found=own.sets.map(len), spread=own.spread.astype(float)).groupby("case", sort=False)
+    table = own.assign(found=own.sets.map(len)).groupby("case", sort=False)
     columns = {"runs": ("fdp", "size"), "false discovery rate": ("fdp", "mean"), "se": ("fdp", "sem")}
-    columns |= {"sets": ("found", "mean"), "power": ("power", "mean"), "says spread": ("spread", "mean")}
+    columns |= {"sets": ("found", "mean"), "power": ("power", "mean")}
     table = table.agg(**columns).reset_index()
     has_signal = table.case.str.split("/").str[0].isin([*SIGNALS, *HARD_SIGNALS])
     table["at most"] = np.where(has_signal, 0.1, 0.05)

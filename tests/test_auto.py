@@ -62,13 +62,16 @@ def test_the_blend_follows_whichever_member_suits_the_signal(rng):
 
 @FAMILIES
 def test_every_family_learns_a_signal_and_is_saved_whole(rng, family):
-    X = rng.standard_normal((600, 30))
-    eta = (X[:, : family.outputs] + 0.5 * X[:, 5 : 5 + family.outputs]) * (2 if family.name == "classes" else 1)
-    y = family.sample(eta, rng)
-    record = _fit(family, X[:200], y[:200]).record()
-    predicted = record.predict(X[200:])
-    best, null = family.mean_loss(y[200:], family.response(eta[200:])), _null_loss(family, y[:200], y[200:])
-    assert family.mean_loss(y[200:], predicted) < (best + null) / 2
+    gained = []
+    for _ in range(4):
+        X = rng.standard_normal((600, 30))
+        eta = X[:, : family.outputs] + 0.5 * X[:, 5 : 5 + family.outputs]
+        y = family.sample(eta, rng)
+        record = _fit(family, X[:100], y[:100]).record()
+        predicted = record.predict(X[200:])
+        best, null = family.mean_loss(y[200:], family.response(eta[200:])), _null_loss(family, y[:100], y[200:])
+        gained.append((null - family.mean_loss(y[200:], predicted)) / (null - best))
+    assert np.mean(gained) > 0.5
     arrays = {}
     assert_allclose(records.rebuild(records.flatten(record, "m", arrays), arrays).predict(X[200:]), predicted)
     far = record.predict(1e9 * X[200:])

@@ -89,14 +89,16 @@ def test_real_features_are_discovered_and_the_verdict_says_so(wide):
     assert result.associations.sort_values("p_value").feature.iloc[0] == "x0"
 
 
-def test_pure_noise_is_called_noise_and_still_predicts(tmp_path):
-    rng = np.random.default_rng(1)
-    X = rng.standard_normal((40, 200))
-    result = compare(X, rng.standard_normal(40), "ridge,lasso,forest", out=tmp_path, final="lasso", discoveries=True)
-    assert "no better than the mean" in result.verdict
-    assert not result.features.selected.any()
-    assert not result.panel.as_good.any()
-    assert result.panel.mse.min() > 0.9 * result.scores.mse[0]
+def test_pure_noise_is_called_noise_and_still_predicts(rng, tmp_path):
+    results = []
+    for _ in range(10):
+        X, y = rng.standard_normal((40, 200)), rng.standard_normal(40)
+        results.append(compare(X, y, "ridge,lasso", final="lasso", discoveries=True))
+    assert sum("no better than the mean" in result.verdict for result in results) >= 7
+    assert sum(result.outcome.words.skill == "shown" for result in results) <= 1
+    assert sum(result.features.selected.any() or result.panel.as_good.any() for result in results) <= 1
+    assert np.mean([result.panel.mse.min() / result.scores.mse[0] for result in results]) > 0.95
+    results[-1].model.save(tmp_path / "model.npz")
     assert np.isfinite(wf.load_model(tmp_path / "model.npz").predict(X)).all()
 
 
@@ -231,10 +233,13 @@ def test_one_extreme_sample_does_not_hide_a_lead_and_one_test_decides(rng):
 
 
 def test_the_paired_test_agrees_with_flipping_every_sign(rng):
-    differences = rng.standard_t(3, 14) + 0.9
-    signs = np.array(list(product([-1, 1], repeat=14)))
-    exact = np.mean(np.abs(signs @ differences) >= abs(differences.sum()))
-    assert sign_flip_test(differences) == pytest.approx(exact, rel=0.5)
+    signs, ratios = np.array(list(product([-1, 1], repeat=14))), []
+    for _ in range(40):
+        differences = rng.standard_t(3, 14) + 0.6
+        exact = np.mean(np.abs(signs @ differences) >= abs(differences.sum()))
+        ratios += [sign_flip_test(differences) / exact] if exact > 0.005 else []
+    assert len(ratios) > 25
+    assert_allclose(ratios, 1, rtol=0.15)
 
 
 def test_a_weak_signal_gets_the_verdict_that_its_evidence_earns(rng):

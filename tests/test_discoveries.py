@@ -6,6 +6,7 @@ from math import factorial
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.signal import lfilter
 from scipy.stats import nbinom
 
 from widefit._core.errors import InputError
@@ -15,7 +16,7 @@ from widefit.discovery.posterior import Candidates
 from widefit.discovery.samples import AnalysisRows
 from widefit.discovery.selection import CredibleSet, select
 from widefit.discovery.sets import find_sets
-from widefit.discovery.targets import questions
+from widefit.discovery.targets import latent_regressions
 from widefit.discovery.terms import PLAIN, keys_of
 from widefit.families import Classes, Counts, Numeric, Survival
 
@@ -30,17 +31,17 @@ def test_the_sampler_visits_models_as_often_as_enumeration_with_full_covariances
     groups, weights, age = np.arange(rows) // 4, rng.uniform(0.5, 2, rows), rng.standard_normal((rows, 1))
     y = 0.5 * X[:, 0] + age[:, 0] + 0.7 * rng.standard_normal(10)[groups] + rng.standard_normal(rows)
     samples = AnalysisRows.of(X, y, age, groups, weights, None)
-    (question,) = questions(samples, Numeric())
+    (regression,) = latent_regressions(samples, Numeric())
     candidates = Candidates.spread_over(samples)
     factors = candidates.factors()
-    nuisance = Nuisance(samples, question, factors)
-    chains = sampling.Chains(nuisance, question.scales[0], sampling.Prior(samples.sources, rows, 1), rng)
+    nuisance = Nuisance(samples, regression, factors)
+    chains = sampling.Chains(nuisance, regression.scales[0], sampling.Prior(samples.sources, rows, 1), rng)
     keys = keys_of(PLAIN, np.arange(columns))
     slots = chains.run(candidates.shortlist, keys, 6000).slots
 
     lines = candidates.shortlist.terms(keys).astype(float)
     free = np.linalg.svd(np.column_stack([np.ones(rows), age]))[0][:, 2:]
-    target = free.T @ question.scales[0].lower
+    target = free.T @ regression.scales[0].lower
     models = [list(model) for size in range(columns + 1) for model in combinations(range(columns), size)]
     posterior = np.zeros(len(models))
     for place, model in enumerate(models):
@@ -190,14 +191,21 @@ def test_nothing_is_found_where_nothing_matters(case, rng):
     for _ in range(3):
         X, y, extras = tempting(case, rng)
         result = find_sets(X, y, Numeric(), **extras)
-        assert result.table.empty and not result.spread
+        assert result.table.empty
 
 
-def test_a_signal_in_every_wavelength_is_called_spread(rng):
-    bands = np.exp(-(((np.linspace(0, 1, 400) - rng.random((12, 1))) / 0.15) ** 2))
-    amounts = rng.standard_normal((70, 12))
-    X = amounts @ bands + 1e-3 * rng.standard_normal((70, 400))
-    assert find_sets(X, amounts[:, 0] + 0.15 * rng.standard_normal(70), Numeric()).spread
+def test_the_false_discovery_rate_holds_beside_unequal_effects(rng):
+    """Among skewed features in correlated runs, with fewer and with more effects than the prior expects."""
+    false, found = [], 0
+    for effects in (1, 5, 20) * 6:
+        X = np.exp(0.5 * lfilter([1], [1, -0.8], 0.6 * rng.standard_normal((120, 300))))
+        planted = rng.choice(300, effects, replace=False)
+        signal = X[:, planted] @ (rng.exponential(size=effects) * rng.choice([-1, 1], effects))
+        sets = find_sets(X, signal + 0.6 * signal.std() * rng.standard_normal(120), Numeric()).table.features
+        false.append(np.mean([set(members).isdisjoint(planted) for members in sets]) if len(sets) else 0)
+        found += len(sets)
+    assert found > 30
+    assert np.mean(false) <= 0.1
 
 
 @pytest.mark.parametrize("family", [Numeric(), Classes(), Counts(), Survival()], ids=lambda family: family.name)
@@ -207,7 +215,7 @@ def test_tables_with_nothing_to_learn_give_an_empty_answer(family, rng):
     blank = np.column_stack([np.full(30, 0.1), np.full(30, np.nan)])
     for features, target in ((X[:4], y[:4]), (X, y[[0] * 30]), (blank, y), (X[:, :1], y), (X[:, :0], y)):
         result = find_sets(features, target, family)
-        assert result.table.empty and not result.spread and len(result.inclusion) == features.shape[1]
+        assert result.table.empty and len(result.inclusion) == features.shape[1]
         assert list(result.table) == ["lead", "features", "size", "probability", "shape", "effect", "low", "high"]
 
 

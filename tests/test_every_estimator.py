@@ -46,6 +46,8 @@ OTHERS = [
     wf.GaussianProcessClassifier(),
     wf.AutoClassifier(["ridge", "lasso"]),
 ]
+FOR_SURVIVAL = [wf.CoxNet(0.1), wf.CoxNetCV(), wf.SurvivalForest(20), wf.BoostedSurvival(30)]
+FOR_SURVIVAL += [wf.GaussianProcessSurvival(), wf.AutoSurvival(["ridge", "lasso"])]
 FIXED_ALPHA = wf.Lasso | wf.ElasticNet
 every = pytest.mark.parametrize("estimator", ALL, ids=lambda estimator: type(estimator).__name__)
 
@@ -68,6 +70,20 @@ def test_units_and_offsets_of_features_change_nothing(estimator, wide, rng):
     assert_allclose(other.predict(moved), plain.predict(X), atol=1e-6)
     assert_allclose(other.feature_importances_, plain.feature_importances_, atol=1e-6)
     assert plain.feature_importances_.sum() == pytest.approx(1)
+
+
+@pytest.mark.parametrize("estimator", EXACT_FOR_OTHERS + OTHERS + FOR_SURVIVAL, ids=lambda e: type(e).__name__)
+def test_units_offsets_and_constants_change_nothing_for_other_families(estimator, wide, rng):
+    X, y = wide
+    X[:, 2:4] = 0.1, 1e6 + 0.1
+    targets = {"classes": y > 0, "survival": np.c_[np.exp(-y / 3), rng.random(40) < 0.8]}
+    y = targets.get(estimator.families[0], rng.poisson(np.exp(y / 4)))
+    moved = (X + 1e3 * rng.standard_normal(120)) * 10.0 ** rng.integers(-12, 12, 120)
+    plain, other = clone(estimator).fit(X[:30], y[:30]), clone(estimator).fit(moved[:30], y[:30])
+    assert np.ptp(plain.record().predict(X), axis=0).max() > 0.05
+    assert_allclose(other.record().predict(moved), plain.record().predict(X), atol=1e-4)
+    assert_allclose(other.feature_importances_, plain.feature_importances_, atol=1e-4)
+    assert not plain.feature_importances_[2:4].any()
 
 
 @every

@@ -25,6 +25,7 @@ ESTIMATORS = [name for name, found in PUBLIC.items() if inspect.isclass(found) a
 FUNCTIONS = [name for name, found in PUBLIC.items() if inspect.isfunction(found)]
 # The page on all estimators describes these once.
 SHARED = {*re.findall(r"^\| `(\w+)` \|", (DOCS / "reference" / "estimators.md").read_text("utf-8"), re.M), "times"}
+SHARED_BY_PLOTS = set(re.findall(r"^\| `(\w+)` \|", (DOCS / "reference" / "plots.md").read_text("utf-8"), re.M))
 
 
 def described(thing, kind):
@@ -45,7 +46,8 @@ def test_the_reference_has_every_public_name():
 
 @pytest.mark.parametrize("name", [*ESTIMATORS, *FUNCTIONS, "Study"])
 def test_every_parameter_is_described(name):
-    assert described(PUBLIC[name], "parameters") == parameters(PUBLIC[name])
+    shared = SHARED_BY_PLOTS if name.startswith("plots.") else set()
+    assert described(PUBLIC[name], "parameters") - shared == parameters(PUBLIC[name]) - shared
 
 
 @pytest.mark.parametrize("name", [*ESTIMATORS, "Model"])

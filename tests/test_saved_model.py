@@ -81,13 +81,15 @@ def test_a_damaged_model_is_refused(frame, tmp_path, rng):
 
 def test_intervals_widen_where_the_errors_do(rng):
     covered = []
-    for _ in range(12):
+    for _ in range(30):
         X = rng.standard_normal((1060, 10))
         y = np.exp(0.8 * X[:, 0] - 0.4 * X[:, 1] + 0.5 * rng.standard_normal(1060))
         table = compare(X[:60], y[:60], "ridge", final="ridge").model.predict_table(X[60:]).assign(y=y[60:])
-        covered.append(table.nlargest(100, "predicted").eval("lower <= y <= upper").mean())
+        covered.append([rows.eval("lower <= y <= upper").mean() for rows in (table, table.nlargest(100, "predicted"))])
         assert table[["predicted", "lower"]].min().min() >= 0
-    assert np.mean(covered) > 0.78
+    overall, highest = np.mean(covered, axis=0)
+    assert overall > 0.88
+    assert highest > 0.82
 
 
 def test_intervals_count_groups_as_the_units(rng):

@@ -85,22 +85,11 @@ def plan(
     seed: int = 0,
     drop: Sequence[str] = (),
     features: str | Sequence[str] | None = None,
-    transpose: bool = False,
-    id_column: str | None = None,
-    sheet: str | None = None,
-    samples: str | Path | Sequence[str | Path] | None = None,
-    samples_sheet: str | None = None,
-    by_position: bool = False,
-    encoding: str | None = None,
-    layer: str | None = None,
-    long: str | Sequence[str] = (),
-    fill: float | None = None,
-    missing: Sequence[str] = (),
-    where: Any = None,
     out: str | Path | None = None,
     jobs: int | None = None,
     scheduler: Any = None,
     verbose: bool = False,
+    **options: Any,
 ) -> StudyResult:
     """Find the power of the discoveries, and the prediction error, against the number of samples.
 
@@ -141,8 +130,6 @@ def plan(
         Columns that are not features.
     features : str or sequence of str, optional
         The only features: ranges "FIRST:LAST", names or patterns.
-    transpose, id_column, sheet, samples, samples_sheet, by_position, encoding, layer, long, fill, missing, where
-        How to read a file, as in `compare_file`.
     out : str or Path, optional
         A folder for the tables and the report. Running again resumes.
     jobs : int, optional
@@ -151,6 +138,8 @@ def plan(
         A Dask client or a scheduler's address, to run there instead.
     verbose : bool
         Whether to show notes and progress.
+    **options
+        How to read a file: those of `compare_file` from `transpose` to `where`.
 
     Returns
     -------
@@ -168,10 +157,7 @@ def plan(
         raise InputError(f"There is no family {family!r}. {suggestion(str(family), FAMILIES)}")
     if not isinstance(target, str | None) or (event and not target):
         raise InputError("--target names the pilot's column of the target, and --event needs it.")
-    reading = file_reading(
-        transpose=transpose, id_column=id_column, sheet=sheet, samples=samples, samples_sheet=samples_sheet,
-        by_position=by_position, encoding=encoding, layer=layer, missing=missing, where=where, long=long, fill=fill,
-    )  # fmt: skip
+    reading = file_reading(**options)
     roles = Roles(target, drop=listed(drop), span=features, family=family if target else None, event=event)
     data = _read(pilot, reading, roles)
     X = standardised(data, "The pilot")

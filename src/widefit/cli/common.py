@@ -4,8 +4,9 @@ import signal
 import sys
 import threading
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from inspect import Signature, signature
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,31 +22,9 @@ Data = Annotated[
     Argument(metavar="DATA", help="Text (or .gz), xlsx, Parquet, GEO, GCT, PLINK (.bed, .raw), VCF, .h5ad and more."),
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder for the results.")]
-Transpose = Annotated[bool, Option("--transpose", help="Features are rows and samples are columns.")]
-IdColumn = Annotated[str | None, Option("--id", metavar="COLUMN", help="The column of sample IDs, if it is not found.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook, or the object in an R file.")]
-SampleFile = Annotated[
-    list[Path] | None,
-    Option("--samples", metavar="FILE", help="Another table, joined by ID; only named columns are used. Repeatable."),
-]
-SamplesSheet = Annotated[str | None, Option(metavar="NAME", help="The sheet or R object of --samples.")]
-ByPosition = Annotated[bool, Option("--by-position", help="Pair the rows of --samples in order, if there are no IDs.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The encoding of text files; by default UTF-8.")]
-Layer = Annotated[str | None, Option(metavar="NAME", help="The layer of an .h5ad file; by default X.")]
-Long = Annotated[
-    str | None, Option(metavar="SAMPLE,FEATURE,VALUE", help="The columns of a table that has a row for each value.")
-]
-Fill = Annotated[float | None, Option(metavar="NUMBER", help="What a gap among the features stands for, such as 0.")]
-Drop = Annotated[list[str] | None, Option(metavar="A,B", help="Columns that are not features; also patterns, as qc_*.")]
-Features = Annotated[
-    list[str] | None, Option(metavar="FIRST:LAST", help="The only features: ranges of columns, names or patterns.")
-]
-Missing = Annotated[list[str] | None, Option(metavar="A,B", help="More codes that mean a missing value.")]
-Where = Annotated[
-    list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only matching samples; also !=. Repeatable.")
-]
 Jobs = Annotated[int | None, Option(metavar="N", help="Worker processes; by default one for each core.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster with this scheduler.")]
+_LISTS = ("missing", "categories", "drop", "covariates", "preprocess", "methods", "times")
 
 
 class Command(TyperCommand):
@@ -66,8 +45,51 @@ def names_option(help: str) -> Any:
     return Option(metavar="A,B", help=help)
 
 
-def column_option(help: str) -> Any:
-    return Option(metavar="COLUMN", help=help)
+def column_option(help: str, *flags: str) -> Any:
+    return Option(*flags, metavar="COLUMN", help=help)
+
+
+def reading(
+    transpose: Annotated[bool, Option("--transpose", help="Features are rows and samples are columns.")] = False,
+    id_column: Annotated[str | None, column_option("The column of sample IDs, if it is not found.", "--id")] = None,
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook, or an R file's object.")] = None,
+    samples: Annotated[
+        list[Path] | None, Option(metavar="FILE", help="Another table, joined by ID, for named columns. Repeatable.")
+    ] = None,
+    samples_sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet or R object of --samples.")] = None,
+    by_position: Annotated[bool, Option("--by-position", help="Pair --samples in order, if there are no IDs.")] = False,
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text files; by default UTF-8.")] = None,
+    layer: Annotated[str | None, Option(metavar="NAME", help="The layer of an .h5ad file; by default X.")] = None,
+    long: Annotated[str | None, Option(metavar="SAMPLE,FEATURE,VALUE", help="If each value has its own row.")] = None,
+    fill: Annotated[float | None, Option(metavar="NUMBER", help="What a gap among the features stands for.")] = None,
+    missing: Annotated[list[str] | None, names_option("More codes that mean a missing value.")] = None,
+    where: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="Keep only matching samples; also !=. Repeatable.")
+    ] = None,
+    drop: Annotated[list[str] | None, names_option("Columns that are not features; also patterns, as qc_*.")] = None,
+    features: Annotated[
+        list[str] | None, Option(metavar="FIRST:LAST", help="The only features: ranges of columns, names or patterns.")
+    ] = None,
+) -> None:
+    """The options of every command that reads a table."""
+
+
+def with_options[T: Callable[..., None]](*groups: Callable[..., None]) -> Callable[[T], T]:
+    """Gives a command the parameters of some functions too, which it takes as `**options`."""
+
+    def extend(command: T) -> T:
+        every = [parameter for one in (command, *groups) for parameter in signature(one).parameters.values()]
+        named = [parameter for parameter in every if parameter.kind != parameter.VAR_KEYWORD]
+        command.__signature__ = Signature(named)  # type: ignore[attr-defined]
+        return command
+
+    return extend
+
+
+def arguments(given: dict[str, Any]) -> dict[str, Any]:
+    """A command's `locals()`, as its function in the API takes them."""
+    given = dict(given)
+    return {name: joined(value) if name in _LISTS else value for name, value in (given.pop("options") | given).items()}
 
 
 def joined(values: list[str] | None) -> Any:

@@ -6,62 +6,32 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from widefit.cli.common import (
-    ByPosition,
     Data,
-    Drop,
-    Encoding,
-    Features,
-    Fill,
-    IdColumn,
     Jobs,
-    Layer,
-    Long,
-    Missing,
     Out,
-    SampleFile,
-    SamplesSheet,
     Scheduler,
-    Sheet,
-    Transpose,
-    Where,
+    arguments,
     column_option,
     echo,
-    joined,
     mistakes_as_messages,
     names_option,
+    reading,
+    with_options,
 )
 
 Times = Annotated[list[str] | None, Option(metavar="T1,T2", help="For survival: the times at which to give it.")]
-_LISTS = ("missing", "categories", "drop", "covariates", "preprocess", "methods", "times")
 
 
-def _options(given: dict[str, Any]) -> dict[str, Any]:
-    return {name: joined(value) if name in _LISTS else value for name, value in given.items()}
-
-
+@with_options(reading)
 def compare(
     data: Data,
     target: Annotated[str, column_option("The column to predict.")],
     out: Out,
-    transpose: Transpose = False,
-    id_column: IdColumn = None,
-    sheet: Sheet = None,
-    samples: SampleFile = None,
-    samples_sheet: SamplesSheet = None,
-    by_position: ByPosition = False,
-    encoding: Encoding = None,
-    layer: Layer = None,
-    long: Long = None,
-    fill: Fill = None,
-    missing: Missing = None,
-    where: Where = None,
     family: Annotated[str | None, Option(metavar="KIND", help="numeric, classes, survival or counts.")] = None,
     positive: Annotated[str | None, Option(metavar="LABEL", help="The case class, of two.")] = None,
     event: Annotated[str | None, Option(metavar="COLUMN[=VALUE]", help="Whether the time ended in the event.")] = None,
     exposure: Annotated[str | None, column_option("The time, area or size over which each count was taken.")] = None,
     categories: Annotated[list[str] | None, names_option("Columns whose numbers are codes of categories.")] = None,
-    drop: Drop = None,
-    features: Features = None,
     covariates: Annotated[list[str] | None, names_option("Columns that every method adjusts for.")] = None,
     groups: Annotated[str | None, column_option("Rows with the same value stay together in every split.")] = None,
     fold_column: Annotated[str | None, column_option("Your own folds.")] = None,
@@ -96,9 +66,10 @@ def compare(
     times: Times = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    **options: Any,
 ) -> None:
     """Compare methods on your own table, and find the features that matter. The same command resumes."""
-    options = _options(locals())
+    options = arguments(locals())
     with mistakes_as_messages("Interrupted. Finished fits are stored, and the same command resumes."):
         from widefit.api.comparing import compare_file
 
@@ -110,29 +81,17 @@ def print_comparison(result: Any, out: Path) -> None:
     echo(f"{result}\n\n{saving}Report: {out / 'report.html'}")
 
 
+@with_options(reading)
 def predict(
     model: Annotated[Path, Argument(metavar="MODEL", help="The model.npz of a comparison.")],
     data: Data,
     out: Annotated[Path, Option(metavar="FILE", help="The CSV file to write.")],
-    transpose: Transpose = False,
-    id_column: IdColumn = None,
-    sheet: Sheet = None,
-    samples: SampleFile = None,
-    samples_sheet: SamplesSheet = None,
-    by_position: ByPosition = False,
-    encoding: Encoding = None,
-    layer: Layer = None,
-    long: Long = None,
-    fill: Fill = None,
-    missing: Missing = None,
-    where: Where = None,
-    drop: Drop = None,
-    features: Features = None,
     level: Annotated[float, Option(help="The coverage of the prediction intervals.")] = 0.9,
     times: Times = None,
+    **options: Any,
 ) -> None:
     """Predict new samples with a saved model."""
-    options = _options(locals())
+    options = arguments(locals())
     with mistakes_as_messages():
         from widefit.api.predicting import predict_file
 

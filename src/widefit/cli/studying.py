@@ -7,28 +7,17 @@ from typer import Argument, Option
 
 from widefit._core.errors import InputError
 from widefit.cli.common import (
-    ByPosition,
-    Drop,
-    Encoding,
-    Features,
-    Fill,
-    IdColumn,
     Jobs,
-    Layer,
-    Long,
-    Missing,
     Out,
-    SampleFile,
-    SamplesSheet,
     Scheduler,
-    Sheet,
-    Transpose,
-    Where,
+    arguments,
     column_option,
     echo,
     joined,
     mistakes_as_messages,
     names_option,
+    reading,
+    with_options,
 )
 from widefit.cli.comparing import print_comparison
 
@@ -74,6 +63,7 @@ def study(
         _print_findings(run_study(study, out, jobs=jobs, scheduler=scheduler, verbose=True, **choices), out)
 
 
+@with_options(reading)
 def plan(
     pilot: Annotated[Path, Argument(metavar="PILOT", help="A table of samples like those that you will collect.")],
     out: Out,
@@ -94,25 +84,12 @@ def plan(
     methods: Annotated[list[str] | None, names_option("The methods whose error is measured; by default lasso.")] = None,
     replicates: Annotated[int, Option(metavar="N", help="Simulated studies of each size.")] = 30,
     seed: Annotated[int, Option(metavar="S", help="The seed of every random choice.")] = 0,
-    drop: Drop = None,
-    features: Features = None,
-    transpose: Transpose = False,
-    id_column: IdColumn = None,
-    sheet: Sheet = None,
-    samples: SampleFile = None,
-    samples_sheet: SamplesSheet = None,
-    by_position: ByPosition = False,
-    encoding: Encoding = None,
-    layer: Layer = None,
-    long: Long = None,
-    fill: Fill = None,
-    missing: Missing = None,
-    where: Where = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
+    **options: Any,
 ) -> None:
     """Say how many samples a study needs, from a pilot's features. The same command resumes."""
-    options = locals() | {"methods": joined(methods), "drop": joined(drop), "missing": joined(missing)}
+    options = arguments(locals())
     with mistakes_as_messages(_INTERRUPTED):
         from widefit.api import planning
 

@@ -1,4 +1,4 @@
-"""The models of formats 1 and 2, turned into today's records. They predict as they did."""
+"""What formats 1 and 2 stored, turned into today's records. The models predict as they did."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -8,6 +8,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit.comparison.domain import Domain
+from widefit.comparison.findings import Findings
 from widefit.comparison.model import Model
 from widefit.comparison.predictor import Predictor
 from widefit.comparison.targets.numeric import Intervals
@@ -29,6 +30,7 @@ class _Fields(dict[str, Any]):
 for _kind in ("predictor", "adjustment", "joined"):
     saved(_kind)(lambda **fields: _Fields(fields))
 saved("process_mean")(lambda kernel, **fields: ProcessMean(_KERNELS[kernel], **fields))
+saved("findings")(lambda spread_thin, **fields: Findings(**fields))
 saved("sparse_rows")(lambda values, indices, starts, shape: (values, indices, starts, shape))
 
 

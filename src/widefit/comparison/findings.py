@@ -16,14 +16,13 @@ from widefit.matrix import Matrix, as_matrix
 from widefit.models.records import saved
 
 
-@saved("findings")
+@saved("findings", 2)
 class Findings(NamedTuple):
     """Features are positions here."""
 
     sets: pd.DataFrame
     details: pd.DataFrame  # of each set, as `Sets` has them
     inclusion: Array
-    spread_thin: bool
     associations: pd.DataFrame | None
     corrupt: tuple[int, ...] = ()  # the rows that the discoveries leave out
 
@@ -62,9 +61,7 @@ def find(problem: Problem, fdr: float, with_associations: bool = True) -> Findin
     exposure = None if problem.exposure is None else problem.exposure[rows]
     found = find_sets(X, y, problem.family, exposure=exposure, fdr=fdr, seed=problem.seed_for(2), **given)
     alone = associations(X, y, problem.family, **given) if with_associations else None
-    return Findings(
-        found.table, found.details, found.inclusion, found.spread, alone, tuple(rows[list(found.corrupt)].tolist())
-    )
+    return Findings(found.table, found.details, found.inclusion, alone, tuple(rows[list(found.corrupt)].tolist()))
 
 
 def named_sets(sets: pd.DataFrame, names: Array) -> pd.DataFrame:

@@ -66,29 +66,9 @@ def associations(
 ) -> pd.DataFrame:
     """Test each feature in turn, and estimate its effect, on the rows where that feature is observed.
 
-    Parameters
-    ----------
-    X : array or sparse matrix
-        Rows x columns, with NaN, or -127 among int8, where a cell is missing.
-    y : ndarray
-        The target as the family holds it.
-    family : Family
-        Chooses least squares, logistic, quasi-Poisson or Cox regression, for the effects and the scores.
-    covariates : ndarray, optional
-        Rows x columns to adjust for, complete and without an intercept.
-    groups : ndarray, optional
-        A code for each row. Rows with the same code are not taken as independent.
-    weights : ndarray, optional
-        Each row's weight; for counts, its exposure.
-    sources : ndarray, optional
-        For each column, the position of its feature. The columns of one feature are tested together.
-
-    Returns
-    -------
-    DataFrame
-        One row a feature, in order: `feature` (its position), `effect` and `se` per unit on the scale of the link,
-        `p_value`, and Benjamini and Hochberg's `q_value`. A feature that cannot be tested has NaN. With more than two
-        classes, `class` names the one whose odds against the rest the effect is on.
+    The arguments are those of `AnalysisRows.of`. The table has one row a feature, in order: `feature` (its position),
+    `effect` and `se` per unit on the scale of the link, `p_value`, and Benjamini and Hochberg's `q_value`. A feature
+    that cannot be tested has NaN. With more than two classes, `class` names the one that the effect is on.
     """
     samples = AnalysisRows.of(X, y, covariates, groups, weights, sources)
     table = pd.DataFrame(np.nan, range(samples.features), ["effect", "se", "p_value", "q_value"])

@@ -43,7 +43,7 @@ class AnalysisRows:
         sources: Array | None,
         exposure: Array | None = None,
     ) -> AnalysisRows:
-        """Prepare the arguments that `find_sets` and `associations` share."""
+        """`covariates` are complete columns without an intercept, and `y` is as its family holds it."""
         weights = np.ones(len(y)) if weights is None else np.asarray(weights, dtype=np.float64)
         kept = slice(None) if weights.all() else np.flatnonzero(weights)
         covariates = (np.zeros((len(y), 0)) if covariates is None else np.asarray(covariates, dtype=np.float64))[kept]

@@ -25,49 +25,26 @@ _FEWEST_FREE_ROWS = 5  # No term could earn its place on fewer.
 _AS_PROBABLE = 0.02  # about the sampler's own error
 # Of an interval's width. Only a feature that the design balances, such as a scan's number, has so small an effect.
 _NIL = 1e-8
-_SURE_OF_SIGNAL = 0.95
 
 
 class Sets(NamedTuple):
-    """What `find_sets` found.
+    """`table` has the columns of discoveries.csv, the most probable set first, with features as positions.
 
-    Attributes
-    ----------
-    table : DataFrame
-        One row a set, the most probable first: `lead`, `features` (a list of positions, the lead first), `size`,
-        `probability`, and the lead's `shape` and `effect` with its 95% interval from `low` to `high`. The effect is in
-        the target's units, or a log odds, hazard or rate ratio. For a line it is per unit of the lead, for a step
-        across the cut, for a curve from its lowest to its highest point, and for an interaction per unit of both.
-        With more than two classes, `class` names the one whose odds against the rest the effect is on.
-    details : DataFrame
-        For each row of `table`: the lead's `column` in X, the column of an interaction's `partner` (or -1), the `cut`
-        of a step (or NaN), and the `label`, the position of the class whose odds against the rest the effect is on
-        (-1 for other families).
-    inclusion : ndarray
-        Each feature's probability of mattering given all the others.
-    signal : float
-        The probability that the features matter at all, be it only through many tiny effects, from even prior odds.
-    corrupt : tuple of int
-        The rows that were left out for being wild in many features.
+    For each of its rows, `details` has the lead's `column` in X, the column of an interaction's `partner` (or -1), the
+    `cut` of a step (or NaN), and the `label` of the class whose odds against the rest the effect is on (or -1).
     """
 
     table: pd.DataFrame
     details: pd.DataFrame
-    inclusion: Array
-    signal: float
-    corrupt: tuple[int, ...] = ()
-
-    @property
-    def spread(self) -> bool:
-        """Whether the signal is real, but spread too thin for any set."""
-        return self.table.empty and self.signal >= _SURE_OF_SIGNAL
+    inclusion: Array  # each feature's probability of mattering given all the others
+    corrupt: tuple[int, ...] = ()  # the rows that were left out for being wild in many features
 
 
-def _result(rows: list[tuple], inclusion: Array, signal: float) -> Sets:
+def _result(rows: list[tuple], inclusion: Array) -> Sets:
     types = _TABLE | _DETAILS
     frame = pd.DataFrame(rows, columns=list(types)).astype(types)
     frame = frame.sort_values(["probability", "size"], ascending=[False, True], ignore_index=True)
-    return Sets(frame[list(_TABLE)], frame[list(_DETAILS)], inclusion, signal)
+    return Sets(frame[list(_TABLE)], frame[list(_DETAILS)], inclusion)
 
 
 def _on_clearest_class(found: CredibleSet, possible: list[CredibleSet], samples: AnalysisRows) -> CredibleSet:
@@ -88,10 +65,10 @@ def _sets(samples: AnalysisRows, family: Family, fdr: float, rng: np.random.Gene
     inclusion = np.zeros(samples.features)
     latent = latent_regressions(samples, family)
     if not latent or not samples.features or len(samples.y) - latent[0].covariates.shape[1] <= _FEWEST_FREE_ROWS:
-        return _result([], inclusion, 0.0)
+        return _result([], inclusion)
     candidates = Candidates.spread_over(samples)
     if not len(candidates.keys):
-        return _result([], inclusion, 0.0)
+        return _result([], inclusion)
     factors = candidates.factors()
     if samples.groups is None:  # Groups' own effects would pass for uneven noise.
         latent = [with_uneven_noise(regression, factors) for regression in latent]
@@ -109,8 +86,7 @@ def _sets(samples: AnalysisRows, family: Family, fdr: float, rng: np.random.Gene
                     continue
                 features = found.features.tolist()
                 rows.append((features[0], features, len(features), found.probability, *effect, label))
-    doubt = len(latent) * min(1 - own.inclusions.signal() for own in posteriors.values())
-    return _result(rows, inclusion, max(1 - doubt, 0.0))
+    return _result(rows, inclusion)
 
 
 def find_sets(
@@ -128,33 +104,7 @@ def find_sets(
 ) -> Sets:
     """Find disjoint sets of features, of which a share of at most `fdr` is expected to hold none that matters.
 
-    Parameters
-    ----------
-    X : array or sparse matrix
-        Rows x columns, with NaN, or -127 among int8, where a cell is missing. It is read a few columns at a time.
-    y : ndarray
-        The target as the family holds it.
-    family : Family
-        The kind of target.
-    covariates : ndarray, optional
-        Rows x columns to adjust for, complete and without an intercept.
-    groups : ndarray, optional
-        A code for each row. Rows with the same code share a random effect.
-    weights : ndarray, optional
-        Each row's weight. A row of weight 0 is left out.
-    sources : ndarray, optional
-        For each column, the position of its feature. By default each column is a feature.
-    exposure : ndarray, optional
-        Of counts. `y` then holds rates, and `weights` include it.
-    fdr : float
-        The false discovery rate, between 0 and 1.
-    seed : int
-        The seed of the sampler.
-
-    Returns
-    -------
-    Sets
-        The sets, and each feature's inclusion probability.
+    The other arguments are those of `AnalysisRows.of`.
     """
     if not 0 < fdr < 1:
         raise InputError(f"--fdr is a share of false discoveries, so it must be between 0 and 1, not {fdr}. Try 0.1.")

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from inspect import signature
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -26,6 +25,7 @@ from widefit.families import Classes, Counts, Family, Numeric, Survival
 from widefit.families.ranks import concordance
 from widefit.families.survival import Baseline
 from widefit.matrix import NUMBER_TYPES, Matrix, as_matrix, kept_types
+from widefit.models.docstrings import inherit_docstring
 from widefit.models.records import Record
 from widefit.tuning.workspace import Covariates, Workspace
 
@@ -43,18 +43,34 @@ class TuningCurve(NamedTuple):
 
 
 class Estimator(BaseEstimator):
-    """`fit` checks its input and calls `fit_on`; a subclass writes `_fit` and `record`."""
+    """`fit` checks its input and calls `fit_on`; a subclass writes `_fit` and `record`.
+
+    Parameters
+    ----------
+    cv : int, splitter or list of splits
+        A number gives shuffled folds that are stratified and keep groups whole.
+    rule : {"min", "1se"}
+        Choose the lowest loss, or the simplest model within one standard error of it.
+    random_state : int, Generator or None
+        Seeds the folds and every other random choice.
+    """
 
     families: ClassVar[tuple[str, ...]]  # the names of those that it can fit
     takes_compact: ClassVar[bool] = False  # whether its memory stays in proportion to a compact matrix
     _cells_predicted: ClassVar[int] = 2**18  # of new rows that are made dense together
     _covariate_columns = 0  # that its record takes after the features
 
+    __metadata_request__fit: ClassVar = {"groups": True}  # It asks scikit-learn's routing, as a group splitter does.
+
     def __init_subclass__(cls, **options: Any) -> None:
-        """Like a group splitter, an estimator that keeps groups whole asks scikit-learn's routing for them."""
-        if "fit" in vars(cls) and "groups" in signature(cls.fit).parameters:
-            setattr(cls, f"_{cls.__name__}__metadata_request__fit", {"groups": True})
         super().__init_subclass__(**options)
+        if cls.__module__.startswith("widefit."):
+            inherit_docstring(cls)
+
+    def fit(
+        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
+    ) -> Self:
+        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -159,6 +175,9 @@ class Estimator(BaseEstimator):
             ) from error
 
 
+inherit_docstring(Estimator)
+
+
 class Regressor(RegressorMixin, Estimator):
     families = ("numeric", "counts")
 
@@ -185,6 +204,14 @@ class CountRegressor(Regressor):
 
 
 class Classifier(ClassifierMixin, Estimator):
+    """An estimator of two or more classes.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+        The labels, sorted, in the order of the columns of `predict_proba`. Of two, the second is the case class.
+    """
+
     families = ("classes",)
 
     def _checked(self, X: Any, y: Any) -> tuple[Any, Array, Family]:
@@ -235,7 +262,13 @@ def survival_target(y: Any) -> Array:
 
 
 class SurvivalModel(Estimator):
-    """A subclass sets `baseline_`, or has its own `predict_survival`."""
+    """A subclass sets `baseline_`.
+
+    Attributes
+    ----------
+    baseline_ : Baseline
+        The cumulative hazard of a row with risk 0.
+    """
 
     families = ("survival",)
     baseline_: Baseline

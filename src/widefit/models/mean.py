@@ -1,9 +1,8 @@
 """The baseline of each family, which uses no feature."""
 
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit.families.survival import Baseline
@@ -25,9 +24,6 @@ class Constant(NamedTuple):
 
 class _Null(Estimator):
     takes_compact = True
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:
         family = workspace.family

@@ -1,10 +1,9 @@
 """Partial least squares, for numbers and for classes."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import whole_number
@@ -52,18 +51,35 @@ def _slopes(rows: Array, targets: Array, weights: Array, most: int) -> tuple[Arr
 
 @dataclass(eq=False, repr=False)
 class _PLS(ScoringModel):
+    """Components that covary most with the target.
+
+    Parameters
+    ----------
+    max_components : int
+        The most components to try.
+
+    Attributes
+    ----------
+    n_components_ : int
+        The number chosen, which is 0 if no component helps.
+    cv_mean_ : ndarray
+        The held-out loss with 0, 1, ... components.
+    coef_ : ndarray
+        The linear scores in the features' units. A classifier has a row for each class, or one for two classes.
+    intercept_ : float or ndarray
+        Their intercepts.
+    feature_importances_ : ndarray
+        Each feature's share of the absolute standardised coefficients.
+    vip_ : ndarray
+        Wold's variable importance in projection, whose mean square is 1; zeros without a component.
+    """
+
     max_components: int = 20
     _: KW_ONLY
     cv: Folds = 5
     rule: str = "min"
     standardize: bool = True
     random_state: Seed = 0
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        """Choose the number of components, with each group kept in one fold, and fit all rows."""
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:
         most = min(whole_number("max_components", self.max_components, 1), *workspace.matrix.shape)
@@ -93,42 +109,8 @@ class _PLS(ScoringModel):
         )
 
 
-_SECTIONS = """
-
-    Parameters
-    ----------
-    max_components : int
-        The most components to try.
-    cv : int, splitter or list of (train, test)
-        The folds that choose the number of components.
-    rule : {"min", "1se"}
-        Take the lowest loss, or the fewest components within one standard error of it.
-    standardize : bool
-        Whether features are scaled to unit variance, inside each fold.
-    random_state : int, Generator or None
-        Shuffles the folds.
-
-    Attributes
-    ----------
-    n_components_ : int
-        The number chosen, which is 0 if no component helps.
-    cv_mean_, cv_se_ : ndarray
-        The held-out loss with 0, 1, ... components, and its standard error.
-    coef_, intercept_ : ndarray
-        The linear scores in the features' units. A classifier has a row for each class, or one for two classes.
-    feature_importances_ : ndarray
-        Each feature's share of the absolute standardised coefficients.
-    vip_ : ndarray
-        Wold's variable importance in projection, whose mean square is 1; zeros without a component.
-    held_out_ : ndarray
-        Each row's prediction from the fold that left it out.
-    model_ : record
-        The fitted model as arrays.
-    """
-
-
 class PLSCV(ScoringRegressor, _PLS):
-    __doc__ = "Partial least squares with the number of components chosen by cross-validation." + _SECTIONS
+    """Partial least squares with the number of components chosen by cross-validation."""
 
     def _fit(self, workspace: Workspace) -> None:
         super()._fit(workspace)
@@ -136,8 +118,4 @@ class PLSCV(ScoringRegressor, _PLS):
 
 
 class PLSClassifierCV(ScoringClassifier, _PLS):
-    __doc__ = (
-        "PLS-DA: partial least squares on class indicators, with probabilities calibrated on held-out scores."
-        + _SECTIONS
-        + "classes_ : ndarray\n        The labels.\n    "
-    )
+    """PLS-DA: partial least squares on class indicators, with probabilities calibrated on held-out scores."""

@@ -40,6 +40,23 @@ class Scaled(NamedTuple):
 
 
 class ScoringModel(Estimator):
+    """A model of scores.
+
+    Parameters
+    ----------
+    standardize : bool
+        Whether features are scaled to equal variance, inside each fold.
+
+    Attributes
+    ----------
+    cv_se_ : ndarray
+        The standard error of `cv_mean_`.
+    held_out_ : ndarray
+        Each row's prediction from the fold that left it out.
+    model_ : record
+        The fitted model as arrays.
+    """
+
     cv: Any
     random_state: Any
 

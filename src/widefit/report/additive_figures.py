@@ -101,8 +101,6 @@ def plot_terms(
         The features' names, if not those that the model was fitted with.
     term : str
         Draw only this one of `model.terms_.term`.
-    ax : Axes or list of Axes, optional
-        Where to draw. Each gets one term, in order.
     """
     record, every, own_names = _parts(model)
     terms = shown_terms(every)

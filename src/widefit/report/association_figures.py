@@ -64,15 +64,7 @@ def _mark(ax: Axes, outcome: Outcome, x: Array, heights: Array) -> None:
 
 
 def plot_volcano(result: Comparison, *, ax: Any = None) -> Figure:
-    """Each feature's own effect against its p-value, with the leads of the discoveries named.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    ax : Axes, optional
-        Where to draw.
-    """
+    """Each feature's own effect against its p-value, with the leads of the discoveries named."""
     outcome = outcome_of(result)
     table = _associations(outcome)
     x, scale = view_of(outcome).volcano_axis(table.effect.to_numpy())
@@ -131,13 +123,6 @@ def plot_manhattan(result: Comparison, *, ax: Any = None) -> Figure:
 
     Positions come from a PLINK or VCF file, from the columns `chromosome` and `position` of an annotation, or from
     names such as chr2:136608646.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    ax : Axes, optional
-        Where to draw.
     """
     outcome = outcome_of(result)
     if (placed := loci(outcome)) is None:

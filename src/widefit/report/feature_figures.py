@@ -70,8 +70,6 @@ def plot_top_features(result: Any, count: int = 20, *, ax: Any = None) -> Figure
         What `compare` returned, or a fitted estimator with `feature_importances_`.
     count : int, default 20
         The most features to show. A comparison keeps 50.
-    ax : Axes, optional
-        Where to draw.
     """
     count = whole_number("count", count, 1)
     if isinstance(result, Comparison):
@@ -84,12 +82,8 @@ def plot_features_against_target(result: Comparison, count: int = 8, *, ax: Any 
 
     Parameters
     ----------
-    result : Comparison
-        What `compare` returned.
     count : int, default 8
         The most features to show, discoveries first. A comparison keeps the values of 12.
-    ax : Axes or list of Axes, optional
-        Where to draw. Each gets one feature, in order.
     """
     outcome = outcome_of(result)
     values = outcome.exhibits.values.iloc[:, : whole_number("count", count, 1)]

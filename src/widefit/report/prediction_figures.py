@@ -31,77 +31,28 @@ def plot_predictions(result: Comparison, method: str | None = None, *, ax: Any =
 
     Numbers get observed against predicted, and the errors; classes get ROC, calibration and the confusion matrix;
     survival gets risk groups and calibration; counts get observed against predicted, and calibration.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    method : str, optional
-        By default the saved method, or the best one if a panel or a baseline was saved.
-    ax : Axes or list of Axes, optional
-        Where to draw. Each gets one panel, in order.
     """
     outcome = outcome_of(result)
     return _draw(outcome, method, view_of(outcome).panels(), ax)
 
 
 def plot_roc(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
-    """The ROC curve, averaged over the folds. With more than two classes, each has one against the rest.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    method : str, optional
-        By default the saved method, or the best one if a panel or a baseline was saved.
-    ax : Axes, optional
-        Where to draw.
-    """
+    """The ROC curve, averaged over the folds. With more than two classes, each has one against the rest."""
     return _draw(outcome_of(result, "classes"), method, [classes.draw_roc], ax)
 
 
 def plot_confusion(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
-    """The confusion matrix, as shares of each observed class.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    method : str, optional
-        By default the saved method, or the best one if a panel or a baseline was saved.
-    ax : Axes, optional
-        Where to draw.
-    """
+    """The confusion matrix, as shares of each observed class."""
     return _draw(outcome_of(result, "classes"), method, [classes.draw_confusion], ax)
 
 
 def plot_risk_groups(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
-    """Kaplan-Meier curves of the samples with low, middle and high held-out risk.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    method : str, optional
-        By default the saved method, or the best one if a panel or a baseline was saved.
-    ax : Axes, optional
-        Where to draw.
-    """
+    """Kaplan-Meier curves of the samples with low, middle and high held-out risk."""
     return _draw(outcome_of(result, "survival"), method, [survival.draw_risk_groups], ax)
 
 
 def plot_calibration(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
-    """Predicted probabilities, survival or counts against those observed in groups of samples, with 95% intervals.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    method : str, optional
-        By default the saved method, or the best one if a panel or a baseline was saved.
-    ax : Axes, optional
-        Where to draw.
-    """
+    """Predicted probabilities, survival or counts against those observed in groups of samples, with 95% intervals."""
     by_family = {
         "classes": classes.draw_calibration,
         "survival": survival.draw_calibration,

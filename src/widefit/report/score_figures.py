@@ -61,13 +61,6 @@ def plot_scores(result: Comparison, *, ax: Any = None) -> Figure:
     """Each method's loss, and its paired difference from the best method's, with 95% intervals.
 
     A hollow point marks a difference that the paired test cannot tell from chance.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    ax : Axes or list of Axes, optional
-        Where to draw. Each gets one panel, in order.
     """
     outcome = outcome_of(result)
     losses = outcome.scores.set_index("method")[outcome.family.loss].sort_values(kind="stable")
@@ -83,15 +76,7 @@ def plot_scores(result: Comparison, *, ax: Any = None) -> Figure:
 
 
 def plot_panel(result: Comparison, *, ax: Any = None) -> Figure:
-    """Held-out loss against the number of features in a panel, beside the best method's and the baseline's.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    ax : Axes, optional
-        Where to draw.
-    """
+    """Held-out loss against the number of features in a panel, beside the best method's and the baseline's."""
     outcome = outcome_of(result)
     if (table := outcome.panel) is None:
         raise InputError("This comparison has no panels.")
@@ -118,15 +103,7 @@ def plot_panel(result: Comparison, *, ax: Any = None) -> Figure:
 
 
 def plot_samples(result: Comparison, *, ax: Any = None) -> Figure:
-    """How unusual each sample's features are, against its share of the error. Doubtful samples are named.
-
-    Parameters
-    ----------
-    result : Comparison
-        What `compare` returned.
-    ax : Axes, optional
-        Where to draw.
-    """
+    """How unusual each sample's features are, against its share of the error. Doubtful samples are named."""
     outcome = outcome_of(result)
     samples, flagged = outcome.samples, flagged_samples(outcome)
     figure, (ax,) = panels(1, ax=ax, margins=Margins(left=0.85, top=0.15))

@@ -110,8 +110,6 @@ def plot_spectra(result: Comparison, *, ax: Any = None) -> Figure:
     ----------
     result : Comparison
         What `compare` returned for features that are named by their wavelengths.
-    ax : Axes or list of Axes, optional
-        Where to draw. Each gets one panel, in order.
     """
     outcome = outcome_of(result)
     wanted: list[Any] = [_draw_spectra]
@@ -135,8 +133,6 @@ def plot_coefficients(result: Any, method: str | None = None, *, ax: Any = None)
         named by numbers, the axis counts them.
     method : str, optional
         Of a comparison; by default its best linear method.
-    ax : Axes, optional
-        Where to draw.
     """
     figure, (ax,) = panels(1, 1, 2.6, ax, _MARGINS)
     if isinstance(result, Comparison):

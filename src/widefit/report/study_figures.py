@@ -45,12 +45,8 @@ def plot_metric(result: StudyResult, metric: str = LOSS, ax: Any = None) -> Figu
 
     Parameters
     ----------
-    result : StudyResult
-        What `run_study` or `plan` returned.
     metric : str
         A column of `result.results`. "loss" is each family's own, such as the test MSE.
-    ax : Axes or sequence of Axes, optional
-        Where to draw; panels beyond these axes are left out. By default a new figure is made.
     """
     require_study(result)
     along = main_key(result)
@@ -98,14 +94,10 @@ def plot_trend(result: StudyResult, along: str = "noise", metric: str = LOSS, ax
 
     Parameters
     ----------
-    result : StudyResult
-        What `run_study` or `plan` returned.
     along : str
         The key, such as `noise` or `n_train`.
     metric : str
         A column of `result.results`. "loss" is each family's own, such as the test MSE.
-    ax : Axes or sequence of Axes, optional
-        Where to draw; panels beyond these axes are left out. By default a new figure is made.
     """
     require_study(result)
     require_column(along, list(result.scenarios), "scenario key")
@@ -130,15 +122,7 @@ def plot_trend(result: StudyResult, along: str = "noise", metric: str = LOSS, ax
 
 
 def plot_importances(result: StudyResult, ax: Any = None) -> Figure:
-    """The mean relative importance that each method gives each informative feature, beside the truth.
-
-    Parameters
-    ----------
-    result : StudyResult
-        What `run_study` or `plan` returned.
-    ax : Axes or sequence of Axes, optional
-        Where to draw; panels beyond these axes are left out. By default a new figure is made.
-    """
+    """The mean relative importance that each method gives each informative feature, beside the truth."""
     require_study(result)
     facets = facets_of(result, None)
     palette = palette_of(result, "importance_top5")
@@ -160,15 +144,7 @@ def plot_importances(result: StudyResult, ax: Any = None) -> Figure:
 
 
 def plot_convergence(result: StudyResult, ax: Any = None) -> Figure:
-    """The intercept and first slopes against the training size, with one standard deviation and their limits.
-
-    Parameters
-    ----------
-    result : StudyResult
-        What `run_study` or `plan` returned.
-    ax : Axes or sequence of Axes, optional
-        Where to draw; panels beyond these axes are left out. By default a new figure is made.
-    """
+    """The intercept and first slopes against the training size, with one standard deviation and their limits."""
     require_study(result)
     scenarios, palette = facets_of(result, "n_train")[0][1], colours(fixed_methods(result))
     limit = result.best_linear[scenarios.index[0]] or {"intercept": np.nan, "coefficients": []}
@@ -195,15 +171,7 @@ def plot_convergence(result: StudyResult, ax: Any = None) -> Figure:
 
 
 def plot_sweeps(result: StudyResult, ax: Any = None) -> Figure:
-    """Training and test error along each swept parameter, with squared bias and variance if they were measured.
-
-    Parameters
-    ----------
-    result : StudyResult
-        What `run_study` or `plan` returned.
-    ax : Axes or sequence of Axes, optional
-        Where to draw; panels beyond these axes are left out. By default a new figure is made.
-    """
+    """Training and test error along each swept parameter, with squared bias and variance if they were measured."""
     require_study(result)
     swept = result.methods.dropna(subset="swept")
     swept = swept[swept.label.isin(means(result, LOSS).method)]
@@ -239,15 +207,7 @@ def plot_sweeps(result: StudyResult, ax: Any = None) -> Figure:
 
 
 def plot_bias_variance(result: StudyResult, ax: Any = None) -> Figure:
-    """Each method's expected test error as noise, squared bias and variance.
-
-    Parameters
-    ----------
-    result : StudyResult
-        What `run_study` or `plan` returned.
-    ax : Axes or sequence of Axes, optional
-        Where to draw; panels beyond these axes are left out. By default a new figure is made.
-    """
+    """Each method's expected test error as noise, squared bias and variance."""
     require_study(result)
     facets, table = facets_of(result, None), result.bias_variance
     parts = {

@@ -46,9 +46,6 @@ def plot_tree(model: Any, tree: int = 0, max_depth: int = 3, ax: Axes | None = N
         Which tree of a forest.
     max_depth : int
         The levels of splits to show, at most 7.
-    ax : Axes or None
-        Where to draw. None makes a figure of a size that fits the tree.
-        The figure that holds the drawing.
     """
     check_is_fitted(model)
     if "trees_" not in vars(model):

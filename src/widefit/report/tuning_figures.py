@@ -57,8 +57,6 @@ def plot_tuning(result: Any, *, ax: Any = None) -> Figure:
     ----------
     result : Comparison or estimator
         What `compare` returned, which gives a panel for each tuned method, or a fitted estimator such as `LassoCV`.
-    ax : Axes or list of Axes, optional
-        Where to draw. Each gets one panel, in order.
     """
     if isinstance(result, Comparison):
         curves = {name: found.curve for name, found in result.outcome.descriptions.items() if found.curve is not None}
@@ -102,8 +100,6 @@ def plot_paths(result: Any, count: int = 5, *, ax: Any = None) -> Figure:
         `LassoCV`.
     count : int, default 5
         How many of the most important features to name.
-    ax : Axes or list of Axes, optional
-        Where to draw. Each gets one panel, in order.
     """
     count = whole_number("count", count, 0)
     paths: dict[str, Any] = {}

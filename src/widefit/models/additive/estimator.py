@@ -1,7 +1,7 @@
 """The SparseAdditive estimator."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -55,7 +55,8 @@ def _with_fixed_part(
 class SparseAdditive(Regressor):
     """A few lines, curves, steps and two-feature interactions, plus a dense ridge part if the data call for one.
 
-    It averages over many Bayesian models and needs no tuning.
+    It averages over many Bayesian models and needs no tuning. The rows of a group count as fewer, the more their
+    targets agree.
 
     Parameters
     ----------
@@ -63,8 +64,6 @@ class SparseAdditive(Regressor):
         Features that always enter, linearly and without a penalty.
     effort : float
         Multiplies the length of the search; at least 0.2.
-    random_state : int, Generator or None
-        Seeds the search.
 
     Attributes
     ----------
@@ -87,12 +86,6 @@ class SparseAdditive(Regressor):
     covariates: ArrayLike | None = None
     effort: float = 1.0
     random_state: Seed = 0
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        """Search and average. The rows of a group count as fewer, the more their targets agree."""
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _search(
         self, features: ScreenedFeatures, y: Array, fixed: Array, weights: Array, groups: Array | None

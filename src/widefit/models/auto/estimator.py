@@ -2,11 +2,10 @@
 
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from widefit._core.arrays import Array, shares
@@ -28,10 +27,10 @@ _WORTH_NAMING = 0.1
 # Members hold out rows in different ways, and some were tuned on those rows, so a small gap in loss says little.
 _PRIOR = WeightPrior(rows=20.0, temperature=8.0)
 
-_DOCSTRING = """
 
-    The members' linear predictors are averaged, with weights that minimise the loss on held-out rows under a prior
-    that favours sharing them. New values of a feature are kept within its training range, widened by itself each way.
+@dataclass(eq=False, repr=False)
+class _Auto(Estimator):
+    """A blend of models.
 
     Parameters
     ----------
@@ -61,9 +60,6 @@ _DOCSTRING = """
         The fitted model as arrays. With a Gaussian process among the members, it holds the training rows.
     """
 
-
-@dataclass(eq=False, repr=False)
-class _Auto(Estimator):
     takes_compact = True
     _cells_predicted = CELLS_PREDICTED
     _family_name: ClassVar[str]
@@ -79,12 +75,6 @@ class _Auto(Estimator):
         shared: dict[str, Any] = {"random_state": seed, "standardize": self.standardize}
         shared |= {"cv": self.cv} if isinstance(self.cv, Integral) else {}
         return build_members(self.estimators, family or self._family_name, shared)
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        """Fit the members and weigh them. Groups stay whole in every held-out prediction."""
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def takes(self, covariates: Covariates) -> bool:
         return True
@@ -153,11 +143,18 @@ class _Auto(Estimator):
 
 
 class AutoRegressor(_Auto, Regressor):
-    __doc__ = (
-        "A blend of Gaussian processes, penalised regressions, trees and `SparseAdditive` for a numeric target."
-        + _DOCSTRING
-        + "cv_mse_ : Series\n        The same as `cv_loss_`.\n    "
-    )
+    """A blend of Gaussian processes, penalised regressions, trees and `SparseAdditive` for a numeric target.
+
+    The members' linear predictors are averaged, with weights that minimise the loss on held-out rows under a prior
+    that favours sharing them. New values of a feature are kept within its training range, widened by itself each
+    way.
+
+    Attributes
+    ----------
+    cv_mse_ : Series
+        The same as `cv_loss_`.
+    """
+
     _family_name = "numeric"
 
     @property
@@ -166,20 +163,14 @@ class AutoRegressor(_Auto, Regressor):
 
 
 class AutoClassifier(_Auto, Classifier):
-    __doc__ = (
-        "A blend of Gaussian processes, penalised logistic regressions and trees for two or more classes."
-        + _DOCSTRING
-        + "classes_ : ndarray\n        The labels, in the order of the columns of `predict_proba`.\n    "
-    )
+    """As `AutoRegressor`, of Gaussian processes, penalised logistic regressions and trees for two or more classes."""
+
     _family_name = "classes"
 
 
 class AutoSurvival(_Auto, SurvivalModel):
-    __doc__ = (
-        "A blend of Gaussian processes, penalised Cox models and trees for right-censored times."
-        + _DOCSTRING
-        + "baseline_ : Baseline\n        The cumulative hazard at risk 0, from the held-out risks.\n    "
-    )
+    """As `AutoRegressor`, of Gaussian processes, penalised Cox models and trees for right-censored times."""
+
     _family_name = "survival"
 
     def _finish(self, held: StackingRows, eta: Array) -> None:

@@ -1,10 +1,9 @@
 """Gaussian processes as estimators, for every kind of target."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from sklearn.utils.validation import check_is_fitted
 
 from widefit._core.arrays import Array, shares
@@ -29,43 +28,6 @@ _FEWEST_ROWS = 3
 _LEAST_SLOPE = 0.05  # Held-out rows can miss a weak signal. A small slope costs nothing, and keeps its ranking.
 _VIEWS = {choice.name: choice for choice in (ViewChoice(name, scaled) for name in WORDS for scaled in (True, False))}
 
-_DOCSTRING = """
-
-    It tries kernels on views of the table, sets the noise of each from the marginal likelihood, and averages them with
-    weights from their held-out errors, which it has in closed form. The fitted model holds the training rows.
-
-    Parameters
-    ----------
-    kernel : str, list of str or None
-        From the straightest to the most flexible: "linear", "curved", "local" and "rough".
-        None tries them all.
-    view : str, list of str or None
-        "values", "ranks", "roots", "logs", "log_ratios", "snv", "slope", "curvature", "snv_slope" or "snv_curvature",
-        whose columns are then standardised; with the ending "_unscaled" they are only centred.
-        None tries those that suit the table.
-    robust : bool
-        Whether, for a numeric target, to try its square root too, and fits that discount rows with gross errors.
-    standardize : bool
-        Whether the views that are tried unasked may scale each feature to unit variance.
-    max_rows : int or None
-        The most rows to learn from; more are sampled. None allows twice the number of features, from 2000 to 5000.
-    random_state : int, Generator or None
-        Seeds the samples of rows.
-
-    Attributes
-    ----------
-    components_ : DataFrame
-        Each process in the average: its `view`, `kernel` and `weight`, whether it is `rooted` (fitted to the target's
-        root) or `resistant` (to gross errors), and the `signal_share` of the variance, which for a plain linear
-        process on markers is the genomic heritability.
-    held_out_ : ndarray
-        Each row's prediction from processes that saw neither it nor its group, or NaN.
-    feature_importances_ : ndarray
-        Shares of the root mean square slope of the fit along each feature of the views, in standard deviations.
-    model_ : Blend
-        The fitted model as arrays.
-    """
-
 
 def _names(parameter: str, value: Any, options: tuple[str, ...]) -> list[str]:
     names = [one_of(parameter, name, options) for name in (value if isinstance(value, list | tuple) else [value])]
@@ -88,6 +50,39 @@ def _held_out_scores(workspace: Workspace, found: KernelAverage, process: Proces
 
 @dataclass(eq=False, repr=False)
 class _GaussianProcess(Estimator):
+    """An average of processes.
+
+    Parameters
+    ----------
+    kernel : str, list of str or None
+        From the straightest to the most flexible: "linear", "curved", "local" and "rough". None tries them all.
+    view : str, list of str or None
+        "values", "ranks", "roots", "logs", "log_ratios", "snv", "slope", "curvature", "snv_slope" or "snv_curvature",
+        whose columns are then standardised; with the ending "_unscaled" they are only centred. None tries those that
+        suit the table.
+    robust : bool
+        Whether, for a numeric target, to try its square root too, and fits that discount rows with gross errors.
+    standardize : bool
+        Whether the views that are tried unasked may scale each feature to unit variance.
+    max_rows : int or None
+        The most rows to learn from; more are sampled. None allows twice the number of features, from 2000 to 5000.
+    random_state : int, Generator or None
+        Seeds the samples of rows.
+
+    Attributes
+    ----------
+    components_ : DataFrame
+        Each process in the average: its `view`, `kernel` and `weight`, whether it is `rooted` (fitted to the target's
+        root) or `resistant` (to gross errors), and the `signal_share` of the variance, which for a plain linear process
+        on markers is the genomic heritability.
+    held_out_ : ndarray
+        Each row's prediction from processes that saw neither it nor its group, or NaN.
+    feature_importances_ : ndarray
+        Shares of the root mean square slope of the fit along each feature of the views, in standard deviations.
+    model_ : Blend
+        The fitted model as arrays.
+    """
+
     takes_compact = True
     _cells_predicted = CELLS_PREDICTED
 
@@ -98,12 +93,6 @@ class _GaussianProcess(Estimator):
     standardize: bool = True
     max_rows: int | None = None
     random_state: Seed = 0
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        """Fit to the rows of X. A heavier row has less noise, and groups are held out whole."""
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _candidates(self, workspace: Workspace) -> list[Candidate]:
         kernels = list(KERNELS) if self.kernel is None else _names("kernel", self.kernel, tuple(KERNELS))
@@ -176,23 +165,20 @@ class _GaussianProcess(Estimator):
 
 
 class GaussianProcess(_GaussianProcess, Regressor):
-    __doc__ = 'Gaussian-process regression: GBLUP with `kernel="linear"`, and RKHS regression otherwise.' + _DOCSTRING
+    """Gaussian-process regression: GBLUP with `kernel="linear"`, and RKHS regression otherwise.
+
+    It tries kernels on views of the table, sets the noise of each from the marginal likelihood, and averages them
+    with weights from their held-out errors, which it has in closed form. The fitted model holds the training rows. A
+    heavier row has less noise, and groups are held out whole.
+    """
 
 
 class GaussianProcessClassifier(_GaussianProcess, Classifier):
-    __doc__ = (
-        "Gaussian processes fitted to class indicators, with probabilities calibrated on held-out rows."
-        + _DOCSTRING
-        + "classes_ : ndarray\n        The labels, in the order of the columns of `predict_proba`.\n    "
-    )
+    """A `GaussianProcess` fitted to class indicators, with probabilities calibrated on held-out rows."""
 
 
 class GaussianProcessSurvival(_GaussianProcess, SurvivalModel):
-    __doc__ = (
-        "Gaussian processes fitted to rank scores of the times, and scaled to a Cox model on held-out rows."
-        + _DOCSTRING
-        + "baseline_ : Baseline\n        The cumulative hazard at risk 0, from the held-out risks.\n    "
-    )
+    """A `GaussianProcess` fitted to rank scores of the times, and scaled to a Cox model on held-out rows."""
 
     def _finish(self, workspace: Workspace, known: Array) -> None:
         self.baseline_ = Baseline.breslow(workspace.y[known], self.held_out_[known], workspace.weights[known])

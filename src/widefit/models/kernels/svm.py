@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from itertools import product
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -69,14 +69,27 @@ def _solution(machine: Any, kernel: Array, target: Array, counts: Array) -> Arra
 
 
 class _SupportVectors(ScoringModel):
+    """Machines with a radial kernel.
+
+    Parameters
+    ----------
+    C : float or list of float
+        The costs of an error to try.
+    gamma : float or list of float
+        The kernels exp(-gamma x squared distance) to try.
+
+    Attributes
+    ----------
+    best_params_ : dict
+        The chosen `C` and `gamma`.
+    cv_mean_ : ndarray
+        The held-out loss, by rising `gamma` and within it by rising `C`.
+    feature_importances_ : ndarray
+        Each feature's share of the root mean square slopes of the fit, per standard deviation.
+    """
+
     standardize: bool
     _tolerance_in_folds = _TOLERANCE
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        """Choose `C` and `gamma`, with each group kept in one fold, and fit all rows."""
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _solve(self, kernel: Array, target: Array, counts: Array, C: float, tolerance: float) -> Array:
         """`_solution` for one output."""
@@ -139,44 +152,18 @@ class _SupportVectors(ScoringModel):
         return TuningCurve("C", costs, self.cv_mean_[along], self.cv_se_[along], self.best_params_["C"])
 
 
-_SECTIONS = """
+@dataclass(eq=False, repr=False)
+class SVRCV(ScoringRegressor, _SupportVectors):
+    """Support vector regression with a radial kernel, tuned by cross-validation.
 
     The features are scaled so that their variances sum to 1: `gamma=1` is scikit-learn's "scale". The fitted model
     holds its support vectors, which are training rows.
 
     Parameters
     ----------
-    C : float or list of float
-        The costs of an error to try.
-    gamma : float or list of float
-        The kernels exp(-gamma x squared distance) to try.{}
-    cv : int, splitter or list of (train, test)
-        The folds that choose `C` and `gamma`.
-    standardize : bool
-        Whether features are scaled to equal variance, inside each fold.
-    random_state : int, Generator or None
-        Shuffles the folds.
-
-    Attributes
-    ----------
-    best_params_ : dict
-        The chosen `C` and `gamma`.
-    cv_mean_, cv_se_ : ndarray
-        The held-out loss and its standard error, by rising `gamma` and within it by rising `C`.
-    feature_importances_ : ndarray
-        Each feature's share of the root mean square slopes of the fit, per standard deviation.
-    held_out_ : ndarray
-        Each row's prediction from the fold that left it out.
-    model_ : record
-        The fitted model as arrays.{}
+    epsilon : float
+        The error that costs nothing, in standard deviations of the target.
     """
-
-
-@dataclass(eq=False, repr=False)
-class SVRCV(ScoringRegressor, _SupportVectors):
-    __doc__ = "Support vector regression with a radial kernel, tuned by cross-validation." + _SECTIONS.format(
-        "\n    epsilon : float\n        The error that costs nothing, in standard deviations of the target.", ""
-    )
 
     _tolerance_in_folds = 1e-3  # The folds only choose a setting, and on spectra precision takes five times as long.
 
@@ -199,10 +186,7 @@ class SVRCV(ScoringRegressor, _SupportVectors):
 
 @dataclass(eq=False, repr=False)
 class SVCCV(ScoringClassifier, _SupportVectors):
-    __doc__ = (
-        "Radial support vector machines, each class against the rest, with probabilities calibrated on held-out scores."
-        + _SECTIONS.format("", "\n    classes_ : ndarray\n        The labels.")
-    )
+    """As `SVRCV`, for each class against the rest, with probabilities calibrated on held-out scores."""
 
     C: ArrayLike = (0.3, 3.0, 30.0, 300.0)
     gamma: ArrayLike = (0.01, 0.1, 1.0)

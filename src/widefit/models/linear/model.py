@@ -52,6 +52,29 @@ def design_of(workspace: Workspace, penalty_factor: Any = None, standardize: boo
 
 
 class LinearModel(Estimator):
+    """A model with a coefficient for each feature.
+
+    Parameters
+    ----------
+    alpha : float
+        The strength of the penalty.
+    l1_ratio : float
+        The lasso's share of the penalty: 1 is the lasso and 0 is ridge.
+    standardize : bool
+        Whether the penalty applies to features scaled to unit variance. `coef_` is in the caller's units either way.
+    penalty_factor : array-like or None
+        What multiplies each feature's penalty: 0 keeps it in unpenalised, and infinity leaves it out.
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (p,)
+        The coefficients, in the caller's units.
+    intercept_ : float
+        The intercept.
+    feature_importances_ : ndarray of shape (p,)
+        Each feature's share of the absolute standardised coefficients.
+    """
+
     _family: Family = Numeric()
 
     def takes(self, covariates: Covariates) -> bool:
@@ -91,7 +114,33 @@ class LinearRegressor(LinearModel, Regressor):
 
 
 class TunedAlpha(LinearModel):
-    """A model that chooses among `alphas` by `rule`. A subclass sets `_path`."""
+    """A model that chooses among `alphas` by `rule`. A subclass sets `_path`.
+
+    Parameters
+    ----------
+    alphas : array-like, int or None
+        A grid, or its number of points. By default the grid falls from a model with next to no features until the
+        cross-validated loss has turned or flattened.
+    refine : bool
+        Whether to add a finer second pass around the best alpha.
+    n_jobs : int or None
+        Threads for the folds. The result does not depend on it.
+
+    Attributes
+    ----------
+    alpha_ : float
+        The chosen alpha.
+    alphas_ : ndarray
+        The grid, falling.
+    cv_mean_ : ndarray
+        The cross-validated loss at each alpha: the mean squared error, log loss or deviance a row.
+    cv_se_ : ndarray
+        Its standard error.
+    coef_path_ : ndarray
+        `coef_` at each alpha, computed on access.
+    held_out_ : ndarray
+        Each row's prediction at the chosen setting by a fit that did not see it, or NaN.
+    """
 
     _path: Path
 

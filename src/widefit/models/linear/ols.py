@@ -3,7 +3,6 @@
 import warnings
 from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,7 +15,6 @@ from widefit._core.checks import one_of, real_number
 from widefit._core.errors import InputError
 from widefit._core.wording import listing
 from widefit.models.base import feature_names
-from widefit.models.linear import entries
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearRegressor, design_of
 from widefit.tuning.workspace import Workspace
@@ -116,7 +114,7 @@ class _Inference:
 
 @dataclass(eq=False, repr=False)
 class OLS(LinearRegressor):
-    __doc__ = f"""Least squares, with the inference of R's lm.
+    """Least squares, with the inference of R's lm.
 
     If the features are collinear or outnumber the rows, it warns and takes the solution of minimum norm.
 
@@ -129,21 +127,13 @@ class OLS(LinearRegressor):
 
     Attributes
     ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
     rank_ : int
         The rank of the centred features.
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     _: KW_ONLY
     standardize: bool = True
     penalty_factor: ArrayLike | None = None
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:
         design, p = self._design(workspace), workspace.width

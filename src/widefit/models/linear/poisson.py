@@ -11,7 +11,6 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit.families.likelihood import Likelihood
 from widefit.models.base import CountRegressor
-from widefit.models.linear import entries
 from widefit.models.linear.nets.family_net import FamilyNet, FamilyNetCV, GeneralisedNet
 from widefit.tuning.workspace import Workspace
 
@@ -63,26 +62,10 @@ class _Poisson(CountRegressor, GeneralisedNet):
 
 
 class PoissonNet(_Poisson, FamilyNet):
-    __doc__ = f"""Poisson regression with a log link and the elastic-net penalty.
+    """Poisson regression with a log link and the elastic-net penalty.
 
     It minimises the mean negative log-likelihood plus alpha sum(penalty_factor (l1_ratio |b| + (1 - l1_ratio) b^2 /
     2)), so `alpha` is glmnet's `lambda`.
-
-    Parameters
-    ----------
-    {entries.ALPHA}
-    {entries.L1_RATIO}
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-
-    Attributes
-    ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     def fit(
@@ -99,39 +82,7 @@ class PoissonNet(_Poisson, FamilyNet):
 
 
 class PoissonNetCV(_Poisson, FamilyNetCV):
-    __doc__ = f"""`PoissonNet` with alpha chosen by cross-validated deviance.
-
-    Parameters
-    ----------
-    {entries.ALPHAS}
-    l1_ratio : float or list
-        The lasso's share of the penalty: 1 is the lasso and 0 is ridge. A list is cross-validated too.
-    cv : int, splitter or list of splits
-        A number gives shuffled, stratified folds that keep groups whole.
-    {entries.RULE}
-    {entries.REFINE}
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-    {entries.N_JOBS}
-    {entries.RANDOM_STATE}
-
-    Attributes
-    ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    {entries.FITTED_L1_RATIO}
-    {entries.FITTED_ALPHA}
-    {entries.FITTED_ALPHAS}
-    cv_mean_ : ndarray
-        The cross-validated deviance at each alpha.
-    {entries.FITTED_CV_SE}
-    {entries.FITTED_COEF_PATH}
-    {entries.FITTED_HELD_OUT}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
-    """
+    """`PoissonNet` with alpha chosen by cross-validated deviance."""
 
     def fit(
         self,

@@ -3,10 +3,9 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from itertools import islice
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import linalg
 
 from widefit._core.arrays import Array, shares
@@ -16,7 +15,6 @@ from widefit.families import Family
 from widefit.families.survival import Baseline
 from widefit.models.base import Classifier, CountRegressor, Estimator, Regressor, SurvivalModel, TuningCurve
 from widefit.models.records import Record, saved
-from widefit.models.trees.docstrings import BOOSTING_SECTIONS, CLASSES
 from widefit.models.trees.growing import Limits
 from widefit.models.trees.nodes import Trees
 from widefit.models.trees.parameters import features_per_split, is_auto, row_count
@@ -85,6 +83,39 @@ class _HeldOut:
 
 @dataclass(eq=False, repr=False)
 class _Boosting(Estimator):
+    """Shallow trees that each take a step on the loss.
+
+    Parameters
+    ----------
+    n_estimators : int
+        The most rounds. Boosting stops earlier once the held-out loss has stopped falling.
+    learning_rate : float
+        The share of each leaf's Newton step that is taken.
+    max_depth : int
+        The most splits between a root and a leaf.
+    min_samples_leaf : int or float
+        The fewest rows in a leaf, or their share of all rows.
+    max_features : "auto", int, float, "sqrt", "log2" or None
+        How many features each node draws. "auto" is a third of them, and less where there are very many.
+    subsample : float
+        The chance that a row, or a group, takes part in a round.
+    cv : int, splitter or list of splits
+        The folds. Each has its own sequence of trees, and the model is their average.
+
+    Attributes
+    ----------
+    n_estimators_ : int
+        The number of rounds with the lowest held-out loss, which may be 0.
+    cv_mean_ : ndarray of shape (n_rounds + 1,)
+        That loss after 0, 1, ... rounds.
+    cv_se_ : ndarray of shape (n_rounds + 1,)
+        Its standard error over the rows.
+    held_out_ : ndarray
+        Each row's prediction by the folds that held it out. NaN if none did.
+    feature_importances_ : ndarray of shape (n_features,)
+        Each feature's share of the fall in the gradients' squared error.
+    """
+
     takes_compact = True
     # On a log scale, a Newton step from a rate or probability near zero overshoots without limit.
     _largest_step: ClassVar[float] = 4.0
@@ -98,11 +129,6 @@ class _Boosting(Estimator):
     subsample: float = 0.7
     cv: Folds = 5
     random_state: Seed = 0
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _limits(self, n: int, p: int, outputs: int) -> Limits:
         if is_auto(self.max_features):
@@ -153,38 +179,24 @@ class _Boosting(Estimator):
 
 
 class BoostedRegressor(Regressor, _Boosting):
-    __doc__ = f"""Boosted shallow trees under squared error.
-
-    {BOOSTING_SECTIONS}
-    """
+    """Boosted shallow trees under squared error."""
 
     _largest_step = np.inf
 
 
 class BoostedPoisson(CountRegressor, _Boosting):
-    __doc__ = f"""Boosted shallow trees for counts, under the Poisson likelihood.
+    """Boosted shallow trees for counts, under the Poisson likelihood.
 
     Give exposures as the weights of rates.
-
-    {BOOSTING_SECTIONS}
     """
 
 
 class BoostedClassifier(Classifier, _Boosting):
-    __doc__ = f"""Boosted shallow trees for two or more classes, under log loss.
-
-    {BOOSTING_SECTIONS}
-    {CLASSES}
-    """
+    """Boosted shallow trees for two or more classes, under log loss."""
 
 
 class BoostedSurvival(SurvivalModel, _Boosting):
-    __doc__ = f"""Boosted shallow trees for right-censored times, under Cox's partial likelihood.
-
-    {BOOSTING_SECTIONS}
-    baseline_ : Baseline
-        Breslow's cumulative hazard at a risk of 0, from the held-out risks.
-    """
+    """Boosted shallow trees for right-censored times, under Cox's partial likelihood."""
 
     def _fit(self, workspace: Workspace) -> None:
         super()._fit(workspace)

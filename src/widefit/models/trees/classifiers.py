@@ -12,7 +12,6 @@ from widefit.models.records import saved
 from widefit.models.trees.bagging import Response
 from widefit.models.trees.base import Forest, Tree, scored_rows
 from widefit.models.trees.calibration import calibration_line
-from widefit.models.trees.docstrings import CLASSES, FOREST_ATTRIBUTES, FOREST_PARAMETERS, TREE_SECTIONS
 from widefit.models.trees.nodes import Trees
 from widefit.tuning.workspace import Workspace
 
@@ -48,12 +47,9 @@ class CalibratedVotes(NamedTuple):
 
 
 class ClassificationTree(Classifier, Tree):
-    __doc__ = f"""A classification tree with exact splits on Gini impurity.
+    """A classification tree with exact splits on Gini impurity.
 
     Its probabilities are the class shares of a leaf.
-
-    {TREE_SECTIONS}
-    {CLASSES}
     """
 
     def _fit(self, workspace: Workspace) -> None:
@@ -62,22 +58,21 @@ class ClassificationTree(Classifier, Tree):
 
 @dataclass(eq=False, repr=False)
 class RandomForestClassifier(Classifier, Forest):
-    __doc__ = f"""A random forest for two or more classes, with exact splits on Gini impurity.
+    """A random forest for two or more classes, with exact splits on Gini impurity.
 
     A tree votes with the class shares of a leaf, and the probabilities are the mean vote.
 
-    {FOREST_PARAMETERS}
+    Parameters
+    ----------
     calibrate : bool
         Whether to map the votes' log-odds by the straight line that fits the out-of-bag rows best.
 
-    {FOREST_ATTRIBUTES}
-    {CLASSES}
+    Attributes
+    ----------
     calibration_slope_ : float
         With `calibrate`, the slope of that line.
-    held_out_ : ndarray of shape (n_samples, n_classes)
-        Each row's probabilities from the trees that did not draw it. NaN if all did.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
-        With `oob_score`, the same under scikit-learn's name.
+        With `oob_score`, `held_out_` under scikit-learn's name.
     oob_score_ : float
         With `oob_score`, the accuracy of those predictions.
     """

@@ -6,30 +6,23 @@ from sklearn.metrics import r2_score
 from widefit.models.base import Regressor
 from widefit.models.trees.bagging import Response
 from widefit.models.trees.base import Forest, Tree, scored_rows
-from widefit.models.trees.docstrings import FOREST_ATTRIBUTES, FOREST_PARAMETERS, TREE_SECTIONS
 from widefit.tuning.workspace import Workspace
 
 
 class RegressionTree(Regressor, Tree):
-    __doc__ = f"""A regression tree with exact splits on squared error.
-
-    {TREE_SECTIONS}
-    """
+    """A regression tree with exact splits on squared error."""
 
     def _fit(self, workspace: Workspace) -> None:
         self._grow(workspace, Response(workspace.y[None]))
 
 
 class RandomForest(Regressor, Forest):
-    __doc__ = f"""A random forest for numbers or counts, with exact splits on squared error.
+    """A random forest for numbers or counts, with exact splits on squared error.
 
-    {FOREST_PARAMETERS}
-
-    {FOREST_ATTRIBUTES}
-    held_out_ : ndarray of shape (n_samples,)
-        Each row's prediction by the trees that did not draw it. NaN if all did.
+    Attributes
+    ----------
     oob_prediction_ : ndarray of shape (n_samples,)
-        With `oob_score`, the same under scikit-learn's name.
+        With `oob_score`, `held_out_` under scikit-learn's name.
     oob_score_ : float
         With `oob_score`, the R² of those predictions.
     """

@@ -13,7 +13,6 @@ from widefit.models.records import predicted, saved
 from widefit.models.trees.bagging import Response
 from widefit.models.trees.base import Forest, scored_rows
 from widefit.models.trees.calibration import calibration_line
-from widefit.models.trees.docstrings import FOREST_ATTRIBUTES, FOREST_PARAMETERS
 from widefit.models.trees.nodes import Trees
 from widefit.tuning.workspace import Workspace
 
@@ -46,24 +45,19 @@ class HazardForest(NamedTuple):
 
 @dataclass(eq=False, repr=False)
 class SurvivalForest(SurvivalModel, Forest):
-    __doc__ = f"""A random forest for right-censored times, with exact splits on log-rank scores.
+    """A random forest for right-censored times, with exact splits on log-rank scores.
 
     A row's score is its event less the Nelson-Aalen hazard of all rows at its time. Scores are computed once, so the
     splits are not those of the log-rank statistic within each node. The risk is the log of observed over expected
     events in a row's leaves, scaled by a Cox model of the out-of-bag rows. Survival curves assume that hazards are
     proportional in that risk.
 
-    {FOREST_PARAMETERS}
-
-    {FOREST_ATTRIBUTES}
+    Attributes
+    ----------
     calibration_slope_ : float
         The Cox model's coefficient. It is 1 without a bootstrap.
-    baseline_ : Baseline
-        Breslow's cumulative hazard at a risk of 0.
-    held_out_ : ndarray of shape (n_samples,)
-        Each row's risk from the trees that did not draw it. NaN if all did.
     oob_prediction_ : ndarray of shape (n_samples,)
-        With `oob_score`, the same under scikit-learn's name.
+        With `oob_score`, `held_out_` under scikit-learn's name.
     oob_score_ : float
         With `oob_score`, Harrell's C-index of those risks.
     """

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -86,8 +86,6 @@ class RandomForestCV(Regressor):
         As in `RandomForest`.
     n_jobs : int or None
         Threads. They do not change the result.
-    random_state : int, Generator or None
-        Seeds the forests and the folds.
 
     Attributes
     ----------
@@ -129,11 +127,6 @@ class RandomForestCV(Regressor):
         for name in {name for setting in settings for name in setting} - set(known):
             raise ParameterError(f"param_grid names {name!r}, which a forest does not have. {suggestion(name, known)}")
         return settings
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:
         settings = self._settings()

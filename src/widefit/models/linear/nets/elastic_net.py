@@ -2,7 +2,7 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +11,6 @@ from widefit._core.arrays import Array
 from widefit._core.checks import real_number
 from widefit._core.seeds import Seed
 from widefit.families import Numeric
-from widefit.models.linear import entries
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearRegressor
 from widefit.models.linear.nets.exact.least_squares import LeastSquares, duality_gap, is_tall
@@ -39,6 +38,14 @@ def _relaxation(relax: Any) -> Array:
 
 
 class _NumericNet(Net, LinearRegressor):
+    """Under squared error.
+
+    Attributes
+    ----------
+    dual_gap_ : float
+        A bound on how far the objective is above its minimum.
+    """
+
     def _relaxations(self) -> Array:
         return np.zeros(1)
 
@@ -72,26 +79,9 @@ class _NumericNet(Net, LinearRegressor):
 
 @dataclass(eq=False, repr=False)
 class ElasticNet(_NumericNet):
-    __doc__ = f"""The elastic net, solved exactly up to rounding.
+    """The elastic net, solved exactly up to rounding.
 
     It minimises mean(w (y - Xb - b0)^2) / 2 + alpha sum(penalty_factor (l1_ratio |b| + (1 - l1_ratio) b^2 / 2)).
-
-    Parameters
-    ----------
-    {entries.ALPHA}
-    {entries.L1_RATIO}
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-
-    Attributes
-    ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    {entries.FITTED_DUAL_GAP}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     alpha: float = 1.0
@@ -100,34 +90,18 @@ class ElasticNet(_NumericNet):
     standardize: bool = True
     penalty_factor: ArrayLike | None = None
 
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight))
-
     def _fit(self, workspace: Workspace) -> None:
         self._fit_at(workspace, self.l1_ratio)
 
 
 @dataclass(eq=False, repr=False)
 class Lasso(_NumericNet):
-    __doc__ = f"""`ElasticNet` with `l1_ratio=1`. Identical columns share their coefficient equally.
+    """`ElasticNet` with `l1_ratio=1`. Identical columns share their coefficient equally.
 
     Parameters
     ----------
-    {entries.ALPHA}
     relax : bool or float
         True refits the chosen features by least squares, and a number from 0 to 1 goes that share of the way.
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-
-    Attributes
-    ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    {entries.FITTED_DUAL_GAP}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     alpha: float = 1.0
@@ -135,9 +109,6 @@ class Lasso(_NumericNet):
     relax: float = False
     standardize: bool = True
     penalty_factor: ArrayLike | None = None
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _relaxations(self) -> Array:
         return _relaxation(self.relax)
@@ -148,38 +119,18 @@ class Lasso(_NumericNet):
 
 @dataclass(eq=False, repr=False)
 class ElasticNetCV(_NumericNet, NetCV):
-    __doc__ = f"""`ElasticNet` with alpha chosen by cross-validation.
+    """`ElasticNet` with alpha chosen by cross-validation.
 
     Parameters
     ----------
-    {entries.ALPHAS}
     l1_ratio : float, list or None
         The lasso's share of the penalty. A list is cross-validated too. A fixed share acts more like ridge the larger
         the target's units are, so None is the share that acts as 0.5 does on a target of unit variance.
-    {entries.CV}
-    {entries.RULE}
-    {entries.REFINE}
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-    {entries.N_JOBS}
-    {entries.RANDOM_STATE}
 
     Attributes
     ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    {entries.FITTED_DUAL_GAP}
-    {entries.FITTED_L1_RATIO}
-    {entries.FITTED_ALPHA}
-    {entries.FITTED_ALPHAS}
-    {entries.FITTED_CV_MEAN}
-    {entries.FITTED_CV_SE}
-    {entries.FITTED_COEF_PATH}
-    {entries.FITTED_HELD_OUT}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
+    l1_ratio_ : float
+        The l1_ratio that was used.
     """
 
     alphas: ArrayLike | None = None
@@ -193,11 +144,6 @@ class ElasticNetCV(_NumericNet, NetCV):
     n_jobs: int | None = None
     random_state: Seed = 0
 
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
-
     def _fit(self, workspace: Workspace) -> None:
         self.l1_ratio_ = self._tune(workspace, self.l1_ratio).problem.mix.l1
 
@@ -207,38 +153,17 @@ class ElasticNetCV(_NumericNet, NetCV):
 
 @dataclass(eq=False, repr=False)
 class LassoCV(_NumericNet, NetCV):
-    __doc__ = f"""`Lasso` with alpha chosen by cross-validation.
+    """`Lasso` with alpha chosen by cross-validation.
 
     Parameters
     ----------
-    {entries.ALPHAS}
-    {entries.CV}
-    {entries.RULE}
     relax : bool or float
         True also tunes how far to move towards least squares on the chosen features, and a number from 0 to 1 fixes it.
-    {entries.REFINE}
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-    {entries.N_JOBS}
-    {entries.RANDOM_STATE}
 
     Attributes
     ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    {entries.FITTED_DUAL_GAP}
     relax_ : float
         How far the fit moved towards least squares.
-    {entries.FITTED_ALPHA}
-    {entries.FITTED_ALPHAS}
-    {entries.FITTED_CV_MEAN}
-    {entries.FITTED_CV_SE}
-    {entries.FITTED_COEF_PATH}
-    {entries.FITTED_HELD_OUT}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     alphas: ArrayLike | None = None
@@ -251,11 +176,6 @@ class LassoCV(_NumericNet, NetCV):
     penalty_factor: ArrayLike | None = None
     n_jobs: int | None = None
     random_state: Seed = 0
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _relaxations(self) -> Array:
         return _RELAXATIONS if isinstance(self.relax, bool | np.bool_) and self.relax else _relaxation(self.relax)

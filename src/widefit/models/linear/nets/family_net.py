@@ -61,6 +61,19 @@ class FamilyNet(GeneralisedNet):
 
 @dataclass(eq=False, repr=False)
 class FamilyNetCV(GeneralisedNet, NetCV):
+    """With alpha chosen by cross-validation.
+
+    Parameters
+    ----------
+    l1_ratio : float or list
+        The lasso's share of the penalty: 1 is the lasso and 0 is ridge. A list is cross-validated too.
+
+    Attributes
+    ----------
+    l1_ratio_ : float
+        The l1_ratio that was used.
+    """
+
     alphas: ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: Any = 1.0

@@ -15,6 +15,14 @@ from widefit.tuning.workspace import Workspace
 
 
 class Net(LinearModel):
+    """An elastic net.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (p,)
+        Whether each feature is in the model.
+    """
+
     takes_compact = True
 
     def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> PenalisedProblem:

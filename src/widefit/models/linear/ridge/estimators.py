@@ -2,7 +2,6 @@
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,7 +9,6 @@ from numpy.typing import ArrayLike
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number, whole_number
 from widefit._core.seeds import Seed
-from widefit.models.linear import entries
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearRegressor, TunedAlpha, checked_alphas, dense_path, refined
 from widefit.models.linear.ridge.spectrum import LeftOut, Spectrum, mean_squares, whole_spectrum
@@ -21,23 +19,9 @@ from widefit.tuning.workspace import Workspace
 
 @dataclass(eq=False, repr=False)
 class Ridge(LinearRegressor):
-    __doc__ = f"""Ridge regression.
+    """Ridge regression.
 
     It minimises sum(w (y - Xb - b0)^2) + alpha sum(penalty_factor b^2).
-
-    Parameters
-    ----------
-    {entries.ALPHA}
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-
-    Attributes
-    ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     takes_compact = True
@@ -46,9 +30,6 @@ class Ridge(LinearRegressor):
     _: KW_ONLY
     standardize: bool = True
     penalty_factor: ArrayLike | None = None
-
-    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight))
 
     def _fit(self, workspace: Workspace) -> None:
         alphas = np.array([real_number("alpha", self.alpha)])
@@ -66,7 +47,7 @@ def _hold_out(folds: list[Fold], tests: list[Array], alphas: Array) -> LeftOut:
 
 @dataclass(eq=False, repr=False)
 class RidgeCV(LinearRegressor, TunedAlpha):
-    __doc__ = f"""`Ridge` with alpha chosen by cross-validation.
+    """`Ridge` with alpha chosen by cross-validation.
 
     Parameters
     ----------
@@ -75,25 +56,6 @@ class RidgeCV(LinearRegressor, TunedAlpha):
     cv : None, int, splitter or list of splits
         None leaves out one row, or one group, at a time in closed form, refitting the intercept and holding the scales
         fixed. A number gives shuffled folds that keep groups whole.
-    {entries.RULE}
-    {entries.REFINE}
-    {entries.STANDARDIZE}
-    {entries.PENALTY_FACTOR}
-    {entries.RANDOM_STATE}
-
-    Attributes
-    ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_ALPHA}
-    {entries.FITTED_ALPHAS}
-    {entries.FITTED_CV_MEAN}
-    {entries.FITTED_CV_SE}
-    {entries.FITTED_COEF_PATH}
-    {entries.FITTED_HELD_OUT}
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     takes_compact = True
@@ -106,11 +68,6 @@ class RidgeCV(LinearRegressor, TunedAlpha):
     standardize: bool = True
     penalty_factor: ArrayLike | None = None
     random_state: Seed = 0
-
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
 
     def _fit(self, workspace: Workspace) -> None:
         design = self._design(workspace)

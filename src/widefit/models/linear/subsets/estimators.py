@@ -1,7 +1,7 @@
 """Best-subset and stepwise regression: a search gives a subset of each size, and a criterion picks one."""
 
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,7 +14,6 @@ from widefit._core.errors import InputError
 from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import counted
 from widefit.models.base import TuningCurve
-from widefit.models.linear import entries
 from widefit.models.linear.design import Design, Fold
 from widefit.models.linear.model import LinearRegressor
 from widefit.models.linear.subsets import search
@@ -70,6 +69,41 @@ def _criteria(fold: Fold, fits: list[SubsetFit], n: float) -> dict[str, Array]:
 
 
 class _SubsetRegressor(LinearRegressor):
+    """Least squares on some of the features.
+
+    Parameters
+    ----------
+    size : int or None
+        The number of features, if it is not to be chosen.
+    max_size : int or None
+        The largest size to choose. By default it grows for as long as the chosen size is near it.
+    criterion : {"ebic", "bic", "aic", "cv"}
+        What chooses the size. "cv" searches again in each fold.
+    alpha : float or None
+        If given, the size minimises RSS + alpha x size.
+    standardize : bool
+        It has no effect on the choice, which does not depend on the features' units.
+    penalty_factor : array-like or None
+        A feature with 0 is always in and does not count towards the size; one with infinity is left out.
+    random_state : int, generator or None
+        The seed of the folds, and of the choice between identical columns.
+
+    Attributes
+    ----------
+    support_ : ndarray of shape (p,)
+        Whether each feature is in the model.
+    size_ : int
+        The number of features chosen, not counting unpenalised ones.
+    path_ : DataFrame
+        The size, residual sum of squares, features and criteria of every size.
+    cv_mean_ : ndarray
+        With criterion "cv", the cross-validated mean squared error at each size.
+    cv_se_ : ndarray
+        Its standard error.
+    held_out_ : ndarray
+        With criterion "cv", each row's prediction by a fit that did not see it.
+    """
+
     def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[SubsetFit]:
         raise NotImplementedError
 
@@ -119,11 +153,6 @@ class _SubsetRegressor(LinearRegressor):
         ceiling = p if p < freedom else freedom // 2
         return [*(_FIRST_LIMIT << k for k in range(20) if _FIRST_LIMIT << k < ceiling), ceiling]
 
-    def fit(
-        self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None, groups: ArrayLike | None = None
-    ) -> Self:
-        return self.fit_on(self._workspace(X, y, sample_weight, groups))
-
     def _fit(self, workspace: Workspace) -> None:
         design, p = self._design(workspace), self.n_features_in_
         fold = design.whole()
@@ -156,49 +185,18 @@ class _SubsetRegressor(LinearRegressor):
 
 @dataclass(eq=False, repr=False)
 class BestSubset(_SubsetRegressor):
-    __doc__ = f"""Least squares on the subset of features with the smallest residual sum of squares for its size.
+    """Least squares on the subset of features with the smallest residual sum of squares for its size.
 
     Parameters
     ----------
-    size : int or None
-        The number of features, if it is not to be chosen.
-    max_size : int or None
-        The largest size to choose. By default it grows for as long as the chosen size is near it.
-    criterion : {{"ebic", "bic", "aic", "cv"}}
-        What chooses the size. "cv" searches again in each fold.
-    alpha : float or None
-        If given, the size minimises RSS + alpha x size.
-    {entries.CV}
-    {entries.RULE}
     max_work : float
         The search is exact if that takes at most about this many arithmetic operations, and otherwise local, with
         swaps.
-    standardize : bool
-        It has no effect on the choice, which does not depend on the features' units.
-    penalty_factor : array-like or None
-        A feature with 0 is always in and does not count towards the size; one with infinity is left out.
-    random_state : int, generator or None
-        The seed of the folds, and of the choice between identical columns.
 
     Attributes
     ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    size_ : int
-        The number of features chosen, not counting unpenalised ones.
-    path_ : DataFrame
-        The size, residual sum of squares, features and criteria of every size.
-    cv_mean_ : ndarray
-        With criterion "cv", the cross-validated mean squared error at each size.
-    {entries.FITTED_CV_SE}
-    held_out_ : ndarray
-        With criterion "cv", each row's prediction by a fit that did not see it.
     is_exact_ : bool
         Whether the search was exact.
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     size: int | None = None
@@ -223,46 +221,12 @@ class BestSubset(_SubsetRegressor):
 
 @dataclass(eq=False, repr=False)
 class Stepwise(_SubsetRegressor):
-    __doc__ = f"""Least squares on a subset that is found one feature at a time.
+    """Least squares on a subset that is found one feature at a time.
 
     Parameters
     ----------
-    size : int or None
-        The number of features, if it is not to be chosen.
-    direction : {{"forward", "backward", "both"}}
+    direction : {"forward", "backward", "both"}
         Whether to add features, drop them, or do both.
-    max_size : int or None
-        The largest size to choose. By default it grows for as long as the chosen size is near it.
-    criterion : {{"ebic", "bic", "aic", "cv"}}
-        What chooses the size. "cv" searches again in each fold.
-    alpha : float or None
-        If given, the size minimises RSS + alpha x size.
-    {entries.CV}
-    {entries.RULE}
-    standardize : bool
-        It has no effect on the choice, which does not depend on the features' units.
-    penalty_factor : array-like or None
-        A feature with 0 is always in and does not count towards the size; one with infinity is left out.
-    random_state : int, generator or None
-        The seed of the folds, and of the choice between identical columns.
-
-    Attributes
-    ----------
-    {entries.FITTED_COEF}
-    {entries.FITTED_INTERCEPT}
-    {entries.FITTED_FEATURE_IMPORTANCES}
-    {entries.FITTED_SUPPORT}
-    size_ : int
-        The number of features chosen, not counting unpenalised ones.
-    path_ : DataFrame
-        The size, residual sum of squares, features and criteria of every size.
-    cv_mean_ : ndarray
-        With criterion "cv", the cross-validated mean squared error at each size.
-    {entries.FITTED_CV_SE}
-    held_out_ : ndarray
-        With criterion "cv", each row's prediction by a fit that did not see it.
-    {entries.FITTED_N_FEATURES_IN}
-    {entries.FITTED_FEATURE_NAMES_IN}
     """
 
     size: int | None = None

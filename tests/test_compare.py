@@ -220,7 +220,7 @@ def test_a_failing_method_is_reported_and_the_rest_are_scored(frame):
     ],
 )
 def test_mistakes_exit_with_a_message(options, words, run, frame):
-    frame.assign(batch=np.arange(30) // 3).to_csv("t.csv")
+    frame.assign(batch=np.arange(30) // 3, half=np.arange(30) % 2).to_csv("t.csv")
     assert words in run(f"compare t.csv --target y --out out --jobs 1 {options}", status=2)
 
 

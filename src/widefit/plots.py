@@ -23,29 +23,4 @@ from widefit.report.study_figures import (
 from widefit.report.tree_figure import plot_tree
 from widefit.report.tuning_figures import plot_paths, plot_tuning
 
-__all__ = [
-    "plot_bias_variance",
-    "plot_calibration",
-    "plot_coefficients",
-    "plot_confusion",
-    "plot_convergence",
-    "plot_features_against_target",
-    "plot_importances",
-    "plot_manhattan",
-    "plot_metric",
-    "plot_panel",
-    "plot_paths",
-    "plot_predictions",
-    "plot_risk_groups",
-    "plot_roc",
-    "plot_samples",
-    "plot_scores",
-    "plot_spectra",
-    "plot_sweeps",
-    "plot_terms",
-    "plot_top_features",
-    "plot_tree",
-    "plot_trend",
-    "plot_tuning",
-    "plot_volcano",
-]
+__all__ = [name for name in dir() if name.startswith("plot_")]

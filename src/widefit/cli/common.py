@@ -78,7 +78,8 @@ def with_options[T: Callable[..., None]](*groups: Callable[..., None]) -> Callab
     """Gives a command the parameters of some functions too, which it takes as `**options`."""
 
     def extend(command: T) -> T:
-        every = [parameter for one in (command, *groups) for parameter in signature(one).parameters.values()]
+        functions: list[Callable[..., None]] = [command, *groups]
+        every = [parameter for one in functions for parameter in signature(one).parameters.values()]
         named = [parameter for parameter in every if parameter.kind != parameter.VAR_KEYWORD]
         command.__signature__ = Signature(named)  # type: ignore[attr-defined]
         return command

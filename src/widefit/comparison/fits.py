@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone
 
 from widefit._core.arrays import Array, ranking, shares
 from widefit.comparison.methods import ComparedMethod
@@ -74,7 +74,7 @@ def _paths(path: Array, importance: Array, training: Training) -> Paths:
     return Paths(training.predictor.encoder.source[shown], path[:, shown] * X.standard[1][shown])
 
 
-def _describe(model: Any, training: Training, importance: Array | None, count: int) -> Description:
+def _describe(model: BaseEstimator, training: Training, importance: Array | None, count: int) -> Description:
     source = training.predictor.encoder.source
     coef, coefficient = inspection.coefficients_of(model, len(source)), None
     if coef is not None:  # A feature that became several columns has no one coefficient.
@@ -92,7 +92,7 @@ def _describe(model: Any, training: Training, importance: Array | None, count: i
     return Description(importance, coefficient, tuned, model.account(), curve, paths, getattr(model, "terms_", None))
 
 
-def summarise(model: Any, problem: Problem, training: Training, seconds: float, whole: bool) -> MethodFit:
+def summarise(model: BaseEstimator, problem: Problem, training: Training, seconds: float, whole: bool) -> MethodFit:
     source, X = training.predictor.encoder.source, training.workspace.matrix
     (n, p), count = X.shape, problem.values.shape[1]
     importance, selected = inspection.importances_of(model, X), inspection.selection_of(model, p)

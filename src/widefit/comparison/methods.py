@@ -1,9 +1,9 @@
 """The methods that a comparison tries."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from sklearn.base import clone, is_classifier, is_regressor
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 
 from widefit._core.errors import InputError
 from widefit._core.wording import suggestion
@@ -16,7 +16,7 @@ from widefit.models.footprint import Footprint
 
 class ComparedMethod(NamedTuple):
     label: str
-    estimator: Any
+    estimator: BaseEstimator
     seeded: bool = False  # whether the comparison sets its seed; a user's estimator keeps its own
     is_baseline: bool = False
     adjusted: bool = True  # whether the covariates enter
@@ -33,7 +33,7 @@ def _built_in(label: str, name: str, family: str, settings: Settings) -> Compare
     )
 
 
-def _own(label: str, estimator: Any, problem: Problem, settings: Settings) -> ComparedMethod:
+def _own(label: str, estimator: BaseEstimator, problem: Problem, settings: Settings) -> ComparedMethod:
     family = problem.family
     if isinstance(estimator, Estimator):
         fits = family.name in estimator.families

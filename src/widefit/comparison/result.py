@@ -69,21 +69,12 @@ class Comparison:
     model : Model
         The chosen method, refitted on all rows.
     estimators : dict
-        Each method refitted on all rows, as encoded columns with any covariates regressed out.
+        Each method refitted on all rows, as encoded columns. With covariates, predict with `model`.
     alerts, notes : list of str
         Doubts about the data, and what was read.
     """
 
-    TABLES: ClassVar = (
-        "scores",
-        "paired",
-        "features",
-        "predictions",
-        "discoveries",
-        "associations",
-        "panel",
-        "samples",
-    )
+    TABLES: ClassVar = "scores", "paired", "features", "predictions", "discoveries", "associations", "panel", "samples"
 
     outcome: Outcome
     _load_model: Callable[[], Model]
@@ -121,12 +112,8 @@ class Comparison:
 
     @cached_property
     def discoveries(self) -> pd.DataFrame | None:
-        findings = self.outcome.findings
-        return (
-            None
-            if findings is None
-            else self._annotated(named_sets(findings.sets, self.outcome.rankings.names), "lead")
-        )
+        findings, names = self.outcome.findings, self.outcome.rankings.names
+        return None if findings is None else self._annotated(named_sets(findings.sets, names), "lead")
 
     @cached_property
     def associations(self) -> pd.DataFrame | None:

@@ -23,7 +23,7 @@ _MOST_RESAMPLED = 2000
 
 
 def sign_flip_test(differences: Array, inflation: float = 1.0) -> float:
-    """The two-sided p-value of a sum among those with its terms' signs flipped, by the saddlepoint's signed root.
+    """The two-sided p-value of a sum among those with its terms' signs flipped, by the saddlepoint method.
 
     Unlike a t-test it does not lose its power to one huge term that agrees with the rest.
     """
@@ -37,8 +37,11 @@ def sign_flip_test(differences: Array, inflation: float = 1.0) -> float:
         return float(terms @ np.tanh(tilt * terms)) - total
 
     tilt = brentq(excess, 0, most) if excess(most) > 0 else most
-    exponent = tilt * total - (np.logaddexp(tilt * terms, -tilt * terms) - np.log(2)).sum()
-    return float(2 * ndtr(-np.sqrt(2 * max(exponent, 0) / inflation)))
+    exponent = max(tilt * total - (np.logaddexp(tilt * terms, -tilt * terms) - np.log(2)).sum(), 0)
+    root, wald = np.sqrt(2 * exponent), tilt * np.sqrt(terms**2 @ (1 - np.tanh(tilt * terms) ** 2))
+    # With few terms the signed root is too bold. Barndorff-Nielsen's r* mends that, up to Chernoff's bound.
+    exact = min(ndtr(-root - np.log(max(wald, 1e-9) / root) / root), np.exp(-exponent)) if root > 1 else 0.0
+    return float(2 * max(exact, ndtr(-root / np.sqrt(inflation))))
 
 
 class Scorer:

@@ -12,10 +12,10 @@ def inherit_docstring(cls: type) -> None:
     own = {
         title: {found[1]: found[0] for found in _ENTRY.finditer(text)} for title, text in zip(parts[::2], parts[1::2])
     }
-    cls._described = own  # type: ignore[attr-defined]
+    cls._docstring_entries = own  # type: ignore[attr-defined]
     sections: dict[str, dict[str, str]] = {"Parameters": {}, "Attributes": {}}
     for base in reversed(cls.__mro__):
-        for title, entries in vars(base).get("_described", {}).items():
+        for title, entries in vars(base).get("_docstring_entries", {}).items():
             sections[title] |= entries
     taken = dict.fromkeys([*getattr(cls, "__dataclass_fields__", ()), *cls.__annotations__])
     sections["Parameters"] = {name: sections["Parameters"][name] for name in taken if name in sections["Parameters"]}

@@ -22,7 +22,7 @@ from widefit.families import Family
 _INNER_FOLDS = 5  # scikit-learn's meaning of cv=None
 
 
-def set_seed(estimator: Any, seed: int) -> Any:
+def set_seed(estimator: BaseEstimator, seed: int) -> Any:
     names = [name for name in estimator.get_params() if name.rpartition("__")[2] == "random_state"]
     return estimator.set_params(**dict.fromkeys(names, seed))
 
@@ -50,7 +50,7 @@ def stopwatch() -> Iterator[list[float]]:
     seconds.append(elapsed - sum(compiling))
 
 
-def _nested(estimator: Any) -> list[Any]:
+def _nested(estimator: BaseEstimator) -> list[Any]:
     return [estimator, *(part for part in estimator.get_params().values() if isinstance(part, BaseEstimator))]
 
 
@@ -62,7 +62,7 @@ def _splitter(folds: int, stratified: bool, groups: Array | None, seed: int) -> 
     return (StratifiedGroupKFold if stratified else GroupKFold)(folds, shuffle=True, random_state=seed)
 
 
-def _route(estimator: Any, X: Array, y: Array, metadata: dict[str, Array], seed: int) -> dict[str, Array]:
+def _route(estimator: BaseEstimator, X: Array, y: Array, metadata: dict[str, Array], seed: int) -> dict[str, Array]:
     """Have every estimator inside ask for the groups and weights that it can use. Returns those that `fit` takes."""
     groups = metadata.get("groups")
     for part in _nested(estimator):
@@ -85,7 +85,9 @@ def _route(estimator: Any, X: Array, y: Array, metadata: dict[str, Array], seed:
     return {name: metadata[name] for name in taken}
 
 
-def fit(estimator: Any, X: Array, y: Array, groups: Array | None, seed: int, weights: Array | None = None) -> float:
+def fit(
+    estimator: BaseEstimator, X: Array, y: Array, groups: Array | None, seed: int, weights: Array | None = None
+) -> float:
     """Fit any estimator, handing groups and weights to all its parts and inner folds. Returns the seconds taken."""
     metadata = {} if groups is None else {"groups": groups}
     metadata |= {} if weights is None or np.all(weights == 1) else {"sample_weight": weights}
@@ -96,7 +98,7 @@ def fit(estimator: Any, X: Array, y: Array, groups: Array | None, seed: int, wei
     return seconds[0]
 
 
-def predict(model: Any, X: Array, family: Family) -> Array:
+def predict(model: BaseEstimator, X: Array, family: Family) -> Array:
     """The family's prediction. A classifier must have been fitted to the classes' codes."""
     if not family.has_labels:
         return np.ravel(model.predict(X))
@@ -113,7 +115,7 @@ def predict(model: Any, X: Array, family: Family) -> Array:
 class Foreign(NamedTuple):
     """Someone else's fitted estimator in the place of a record. It predicts, but cannot be saved."""
 
-    model: Any
+    model: BaseEstimator
     family: Family
 
     def predict(self, X: Array) -> Array:
@@ -123,7 +125,7 @@ class Foreign(NamedTuple):
         return np.ones(p, dtype=bool)
 
 
-def searched(estimator: Any, grid: Any, cv: Any) -> GridSearchCV:
+def searched(estimator: BaseEstimator, grid: Any, cv: Any) -> GridSearchCV:
     """Tuned on log loss or squared error, or else on the estimator's own score."""
     scoring = {"classifier": "neg_log_loss", "regressor": "neg_mean_squared_error"}
     return GridSearchCV(

@@ -7,11 +7,9 @@ import numpy as np
 
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import whole_number
-from widefit._core.seeds import Seed
 from widefit.models.base import TuningCurve
 from widefit.models.linear.model import Linear
 from widefit.models.scoring import Scaled, ScoringClassifier, ScoringModel, ScoringRegressor
-from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 _EXHAUSTED = 1e-10  # of the first component's covariance with the targets; less is rounding
@@ -76,10 +74,7 @@ class _PLS(ScoringModel):
 
     max_components: int = 20
     _: KW_ONLY
-    cv: Folds = 5
     rule: str = "min"
-    standardize: bool = True
-    random_state: Seed = 0
 
     def _fit(self, workspace: Workspace) -> None:
         most = min(whole_number("max_components", self.max_components, 1), *workspace.matrix.shape)

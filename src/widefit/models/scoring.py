@@ -5,16 +5,18 @@ the prediction; for classes, probabilities are calibrated on the held-out scores
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from dataclasses import KW_ONLY, dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from widefit._core.arrays import Array
+from widefit._core.seeds import Seed
 from widefit.models.base import Classifier, Estimator, Regressor
 from widefit.models.calibration import calibrate
 from widefit.models.records import Record
 from widefit.tuning.curves import Curve
-from widefit.tuning.splits import training_weights
+from widefit.tuning.splits import Folds, training_weights
 from widefit.tuning.workspace import Workspace
 
 
@@ -39,6 +41,7 @@ class Scaled(NamedTuple):
         return cls(rows, matrix.origin + shift, scale, deviation)
 
 
+@dataclass(eq=False, repr=False)
 class ScoringModel(Estimator):
     """A model of scores.
 
@@ -57,8 +60,10 @@ class ScoringModel(Estimator):
         The fitted model as arrays.
     """
 
-    cv: Any
-    random_state: Any
+    _: KW_ONLY
+    cv: Folds = 5
+    standardize: bool = True
+    random_state: Seed = 0
 
     def _targets(self, workspace: Workspace) -> Array:
         raise NotImplementedError

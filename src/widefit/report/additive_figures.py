@@ -13,7 +13,7 @@ from widefit._core.errors import InputError
 from widefit.comparison.result import Comparison, Outcome
 from widefit.models.additive.terms import Terms
 from widefit.models.base import feature_names
-from widefit.report.drawing import GREY, PALETTE, Margins, label, panels, plain
+from widefit.report.drawing import GREY, PALETTE, Margins, Where, label, panels, plain
 from widefit.report.held_out import require_fitted
 
 _LINEAR_KINDS = ["dense", "covariate"]
@@ -83,7 +83,7 @@ def plot_terms(
     names: Any = None,
     *,
     term: str | None = None,
-    ax: Any = None,
+    ax: Where = None,
 ) -> Figure:
     """What each likely term adds to the prediction. An interaction is drawn at three values of its second feature.
 

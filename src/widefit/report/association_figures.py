@@ -1,7 +1,5 @@
 """Each feature's own test, as a volcano plot or, for variants with positions, a Manhattan plot."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -12,7 +10,7 @@ from matplotlib.figure import Figure
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit.comparison.result import Comparison, Outcome
-from widefit.report.drawing import LIGHT_GREY, MAIN, Margins, guide, label, name_points, panels, plain, points
+from widefit.report.drawing import LIGHT_GREY, MAIN, Margins, Where, guide, label, name_points, panels, plain, points
 from widefit.report.features import annotation, discovered, shown_names, strongest_associations
 from widefit.report.held_out import outcome_of
 from widefit.report.spectrum_figures import draw_line, label_spectrum, spectra_of
@@ -63,7 +61,7 @@ def _mark(ax: Axes, outcome: Outcome, x: Array, heights: Array) -> None:
     ax.set_ylabel("-log10 of the p-value", fontsize=9)
 
 
-def plot_volcano(result: Comparison, *, ax: Any = None) -> Figure:
+def plot_volcano(result: Comparison, *, ax: Where = None) -> Figure:
     """Each feature's own effect against its p-value, with the leads of the discoveries named."""
     outcome = outcome_of(result)
     table = _associations(outcome)
@@ -92,7 +90,7 @@ def _natural(name: str) -> tuple[bool, int, str]:
     return not name.isdecimal(), int(name) if name.isdecimal() else 0, name
 
 
-def draw_manhattan(outcome: Outcome, placed: pd.DataFrame, ax: Any = None) -> Figure:
+def draw_manhattan(outcome: Outcome, placed: pd.DataFrame, ax: Where = None) -> Figure:
     heights = _heights(_associations(outcome))
     codes, found = pd.factorize(placed.chromosome)
     names = [(f"{name:g}" if isinstance(name, float) else str(name)).removeprefix("chr") for name in found]
@@ -118,7 +116,7 @@ def draw_manhattan(outcome: Outcome, placed: pd.DataFrame, ax: Any = None) -> Fi
     return figure
 
 
-def plot_manhattan(result: Comparison, *, ax: Any = None) -> Figure:
+def plot_manhattan(result: Comparison, *, ax: Where = None) -> Figure:
     """Each variant's own p-value along the genome, with the leads of the discoveries named.
 
     Positions come from a PLINK or VCF file, from the columns `chromosome` and `position` of an annotation, or from

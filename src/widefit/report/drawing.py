@@ -19,6 +19,8 @@ from matplotlib.transforms import Bbox
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 
+type Where = Axes | Sequence[Axes] | Array | None
+
 PALETTE = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7b3294", "#8c510a", "#999933", "#332288"]
 GREY = "#6b7280"
 LIGHT_GREY = "#b6bec8"
@@ -72,9 +74,9 @@ class Margins(NamedTuple):
     right: float = 0.15
 
 
-def given_axes(ax: Any) -> tuple[Figure, list[Axes]]:
+def given_axes(ax: Where) -> tuple[Figure, list[Axes]]:
     """A caller's `ax`, which is one Axes or several."""
-    axes = list(np.ravel(ax))
+    axes = list(np.ravel(np.asarray(ax, dtype=object)))
     if not axes or not all(isinstance(one, Axes) for one in axes):
         raise InputError(f"ax must be a Matplotlib Axes or several, not {type(ax).__name__}.")
     return axes[0].get_figure(root=True), axes
@@ -84,7 +86,7 @@ def panels(
     count: int,
     columns: int = 3,
     height: float = 2.9,
-    ax: Any = None,
+    ax: Where = None,
     margins: Margins | None = None,
     lone_width: float = 7.0,
 ) -> tuple[Figure, list[Axes]]:

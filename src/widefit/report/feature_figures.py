@@ -10,7 +10,7 @@ from widefit._core.checks import whole_number
 from widefit._core.errors import InputError
 from widefit.comparison.result import Comparison, Outcome
 from widefit.models.base import feature_names
-from widefit.report.drawing import ACCENT, MAIN, Margins, label, panels, plain, room_for
+from widefit.report.drawing import ACCENT, MAIN, Margins, Where, label, panels, plain, room_for
 from widefit.report.features import shown_names, stability_table
 from widefit.report.held_out import outcome_of, require_fitted
 from widefit.report.targets import view_of
@@ -18,7 +18,7 @@ from widefit.report.targets import view_of
 _WIDE_MARGIN = 1.1  # inches, which four panels in a row cannot spare
 
 
-def _plot_stability(outcome: Outcome, count: int, ax: Any) -> Figure:
+def _plot_stability(outcome: Outcome, count: int, ax: Where) -> Figure:
     table = stability_table(outcome, count)
     stars = [" ★" * bool(selected) for selected in outcome.rankings.selected[table.index]]
     names = [plain(name) + star for name, star in zip(shown_names(outcome, table.index, 28), stars)]
@@ -43,7 +43,7 @@ def _plot_stability(outcome: Outcome, count: int, ax: Any) -> Figure:
     return figure
 
 
-def _plot_importances(model: Any, count: int, ax: Any) -> Figure:
+def _plot_importances(model: Any, count: int, ax: Where) -> Figure:
     require_fitted(model)
     if not hasattr(model, "feature_importances_"):
         raise InputError(f"{type(model).__name__} has no feature_importances_ to draw.")
@@ -61,7 +61,7 @@ def _plot_importances(model: Any, count: int, ax: Any) -> Figure:
     return figure
 
 
-def plot_top_features(result: Any, count: int = 20, *, ax: Any = None) -> Figure:
+def plot_top_features(result: Any, count: int = 20, *, ax: Where = None) -> Figure:
     """How often each method chose the leading features, with a star on discoveries; or an estimator's importances.
 
     Parameters
@@ -77,7 +77,7 @@ def plot_top_features(result: Any, count: int = 20, *, ax: Any = None) -> Figure
     return _plot_importances(result, count, ax)
 
 
-def plot_features_against_target(result: Comparison, count: int = 8, *, ax: Any = None) -> Figure:
+def plot_features_against_target(result: Comparison, count: int = 8, *, ax: Where = None) -> Figure:
     """The leading features against the target, with their values as they were modelled.
 
     Parameters

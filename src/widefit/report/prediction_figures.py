@@ -1,18 +1,17 @@
 """Figures of one method's held-out predictions."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from matplotlib.figure import Figure
 
 from widefit.comparison.result import Comparison, Outcome
-from widefit.report.drawing import Margins, panels, room_for
+from widefit.report.drawing import Margins, Where, panels, room_for
 from widefit.report.held_out import Predictions, outcome_of
 from widefit.report.targets import classes, counts, survival, view_of
 from widefit.report.targets.base import Panel
 
 
-def _draw(outcome: Outcome, method: str | None, wanted: Sequence[Panel], ax: Any) -> Figure:
+def _draw(outcome: Outcome, method: str | None, wanted: Sequence[Panel], ax: Where) -> Figure:
     held_out = Predictions.of(outcome, method)
     columns, margins = 3, Margins(left=0.85)
     if classes.draw_confusion in wanted:
@@ -26,7 +25,7 @@ def _draw(outcome: Outcome, method: str | None, wanted: Sequence[Panel], ax: Any
     return figure
 
 
-def plot_predictions(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
+def plot_predictions(result: Comparison, method: str | None = None, *, ax: Where = None) -> Figure:
     """A method's held-out predictions against what was observed, as suits the family.
 
     Numbers get observed against predicted, and the errors; classes get ROC, calibration and the confusion matrix;
@@ -36,22 +35,22 @@ def plot_predictions(result: Comparison, method: str | None = None, *, ax: Any =
     return _draw(outcome, method, view_of(outcome).panels(), ax)
 
 
-def plot_roc(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
+def plot_roc(result: Comparison, method: str | None = None, *, ax: Where = None) -> Figure:
     """The ROC curve, averaged over the folds. With more than two classes, each has one against the rest."""
     return _draw(outcome_of(result, "classes"), method, [classes.draw_roc], ax)
 
 
-def plot_confusion(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
+def plot_confusion(result: Comparison, method: str | None = None, *, ax: Where = None) -> Figure:
     """The confusion matrix, as shares of each observed class."""
     return _draw(outcome_of(result, "classes"), method, [classes.draw_confusion], ax)
 
 
-def plot_risk_groups(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
+def plot_risk_groups(result: Comparison, method: str | None = None, *, ax: Where = None) -> Figure:
     """Kaplan-Meier curves of the samples with low, middle and high held-out risk."""
     return _draw(outcome_of(result, "survival"), method, [survival.draw_risk_groups], ax)
 
 
-def plot_calibration(result: Comparison, method: str | None = None, *, ax: Any = None) -> Figure:
+def plot_calibration(result: Comparison, method: str | None = None, *, ax: Where = None) -> Figure:
     """Predicted probabilities, survival or counts against those observed in groups of samples, with 95% intervals."""
     by_family = {
         "classes": classes.draw_calibration,

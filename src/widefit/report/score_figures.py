@@ -16,6 +16,7 @@ from widefit.report.drawing import (
     GREY,
     MAIN,
     Margins,
+    Where,
     guide,
     key,
     label,
@@ -57,7 +58,7 @@ def _draw_differences(ax: Axes, outcome: Outcome, methods: Any, names: list[str]
     label(ax, x=f"difference from {plain(outcome.best, 24)}")
 
 
-def plot_scores(result: Comparison, *, ax: Any = None) -> Figure:
+def plot_scores(result: Comparison, *, ax: Where = None) -> Figure:
     """Each method's loss, and its paired difference from the best method's, with 95% intervals.
 
     A hollow point marks a difference that the paired test cannot tell from chance.
@@ -75,7 +76,7 @@ def plot_scores(result: Comparison, *, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_panel(result: Comparison, *, ax: Any = None) -> Figure:
+def plot_panel(result: Comparison, *, ax: Where = None) -> Figure:
     """Held-out loss against the number of features in a panel, beside the best method's and the baseline's."""
     outcome = outcome_of(result)
     if (table := outcome.panel) is None:
@@ -102,7 +103,7 @@ def plot_panel(result: Comparison, *, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_samples(result: Comparison, *, ax: Any = None) -> Figure:
+def plot_samples(result: Comparison, *, ax: Where = None) -> Figure:
     """How unusual each sample's features are, against its share of the error. Doubtful samples are named."""
     outcome = outcome_of(result)
     samples, flagged = outcome.samples, flagged_samples(outcome)

@@ -15,7 +15,7 @@ from widefit._core.wording import counted
 from widefit.comparison.figure_data import Spectra
 from widefit.comparison.result import Comparison, Outcome
 from widefit.models.base import feature_names
-from widefit.report.drawing import ACCENT, MAIN, Margins, guide, key, label, panels, plain
+from widefit.report.drawing import ACCENT, MAIN, Margins, Where, guide, key, label, panels, plain
 from widefit.report.features import bands, discovered
 from widefit.report.held_out import Predictions, outcome_of, require_fitted
 from widefit.report.targets import view_of
@@ -103,7 +103,7 @@ def _draw_vip(ax: Axes, outcome: Outcome) -> None:
     )
 
 
-def plot_spectra(result: Comparison, *, ax: Any = None) -> Figure:
+def plot_spectra(result: Comparison, *, ax: Where = None) -> Figure:
     """Spectra as they were modelled, the best linear method's coefficients, and PLS's VIP, with discoveries as bands.
 
     Parameters
@@ -121,7 +121,7 @@ def plot_spectra(result: Comparison, *, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_coefficients(result: Any, method: str | None = None, *, ax: Any = None) -> Figure:
+def plot_coefficients(result: Any, method: str | None = None, *, ax: Where = None) -> Figure:
     """A linear model's coefficients against wavelength.
 
     A comparison's are standardised if its features were. An estimator's are in the features' units.

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from widefit.report.drawing import GREY, PALETTE, colours, label, log_scale_if_wide, panels, plain
+from widefit.report.drawing import GREY, PALETTE, Where, colours, label, log_scale_if_wide, panels, plain
 from widefit.report.study_panels import (
     MOST_LEVELS,
     MOST_PANELS,
@@ -40,7 +40,7 @@ def _draw_boxes(ax: Axes, values: list[Any], positions: Any, width: float, colou
         ax.hlines(median, at - width / 2, at + width / 2, color=colour, linewidth=2.2)
 
 
-def plot_metric(result: StudyResult, metric: str = LOSS, ax: Any = None) -> Figure:
+def plot_metric(result: StudyResult, metric: str = LOSS, ax: Where = None) -> Figure:
     """Box plots of a metric over the replicates, by informative ratio if that varies.
 
     Parameters
@@ -89,7 +89,7 @@ def _draw_limits(ax: Axes, result: StudyResult, scenarios: pd.DataFrame, along: 
         ax.axhline(scenarios.noise.iloc[0] ** 2 + line["approximation_error"], color=GREY, linestyle="--", linewidth=1)
 
 
-def plot_trend(result: StudyResult, along: str = "noise", metric: str = LOSS, ax: Any = None) -> Figure:
+def plot_trend(result: StudyResult, along: str = "noise", metric: str = LOSS, ax: Where = None) -> Figure:
     """Each method's mean, with two standard errors, against a numeric key of the scenarios.
 
     Parameters
@@ -121,7 +121,7 @@ def plot_trend(result: StudyResult, along: str = "noise", metric: str = LOSS, ax
     return figure
 
 
-def plot_importances(result: StudyResult, ax: Any = None) -> Figure:
+def plot_importances(result: StudyResult, ax: Where = None) -> Figure:
     """The mean relative importance that each method gives each informative feature, beside the truth."""
     require_study(result)
     facets = facets_of(result, None)
@@ -143,7 +143,7 @@ def plot_importances(result: StudyResult, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_convergence(result: StudyResult, ax: Any = None) -> Figure:
+def plot_convergence(result: StudyResult, ax: Where = None) -> Figure:
     """The intercept and first slopes against the training size, with one standard deviation and their limits."""
     require_study(result)
     scenarios, palette = facets_of(result, "n_train")[0][1], colours(fixed_methods(result))
@@ -170,7 +170,7 @@ def plot_convergence(result: StudyResult, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_sweeps(result: StudyResult, ax: Any = None) -> Figure:
+def plot_sweeps(result: StudyResult, ax: Where = None) -> Figure:
     """Training and test error along each swept parameter, with squared bias and variance if they were measured."""
     require_study(result)
     swept = result.methods.dropna(subset="swept")
@@ -206,7 +206,7 @@ def plot_sweeps(result: StudyResult, ax: Any = None) -> Figure:
     return figure
 
 
-def plot_bias_variance(result: StudyResult, ax: Any = None) -> Figure:
+def plot_bias_variance(result: StudyResult, ax: Where = None) -> Figure:
     """Each method's expected test error as noise, squared bias and variance."""
     require_study(result)
     facets, table = facets_of(result, None), result.bias_variance

@@ -17,6 +17,7 @@ from widefit.report.drawing import (
     MAIN,
     PALETTE,
     Margins,
+    Where,
     guide,
     key,
     label,
@@ -50,7 +51,7 @@ def _mark_axis(ax: Axes, curve: TuningCurve, title: str, y: str) -> None:
     label(ax, plain(title), curve.parameter, y)
 
 
-def plot_tuning(result: Any, *, ax: Any = None) -> Figure:
+def plot_tuning(result: Any, *, ax: Where = None) -> Figure:
     """The inner cross-validated loss along a tuning parameter, with its standard error and the value chosen.
 
     Parameters
@@ -87,7 +88,7 @@ def _paths_of(model: Any) -> tuple[TuningCurve, Array, Array]:
     return curve, path[:, sizes[:, shown].argmax(axis=0), shown], feature_names(model)[shown]
 
 
-def plot_paths(result: Any, count: int = 5, *, ax: Any = None) -> Figure:
+def plot_paths(result: Any, count: int = 5, *, ax: Where = None) -> Figure:
     """Coefficients against the penalty, with the value chosen.
 
     A comparison's are standardised. An estimator's are in the features' units, and with more than two classes each

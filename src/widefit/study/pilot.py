@@ -119,7 +119,7 @@ class Pilot:
         clusters, links = _joined(_links(residuals, freedom), self.X.shape[1], max(2, freedom * 2 // 3))
         return _Parts(scores, loadings, residuals, clusters, _near_copies(self.X, links), np.sort(self.X, axis=0))
 
-    def rows_like(self, count: int, rng: Any) -> Array:
+    def rows_like(self, count: int, rng: np.random.Generator) -> Array:
         scores, loadings, residuals, clusters, near_copies, ordered = self.parts
         n, p = self.X.shape
 

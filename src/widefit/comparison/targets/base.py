@@ -1,9 +1,11 @@
 """The interface between a family and the tables, verdict and saved model of a comparison."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
+import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number
@@ -83,9 +85,9 @@ class Target(ABC):
         return {"observed": held_out.y, "predicted": prediction}
 
     @abstractmethod
-    def in_words(self, scores: Any, interval: Any) -> str:
+    def in_words(self, scores: pd.Series, interval: Callable[[str], tuple[float, float]]) -> str:
         """A row of scores in a phrase. `interval(name)` gives the 95% interval of one of them."""
 
     @abstractmethod
-    def baseline_in_words(self, scores: Any) -> str:
+    def baseline_in_words(self, scores: pd.Series) -> str:
         """The baseline's row, in a phrase that can be set against that one."""

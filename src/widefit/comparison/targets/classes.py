@@ -1,8 +1,10 @@
 """Classes, with probabilities calibrated on held-out rows."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit._core.wording import brief
@@ -57,7 +59,7 @@ class ClassTarget(Target):
     def columns(self, held_out: HeldOut, prediction: Array, times: Array | None) -> dict[str, Any]:
         return {"observed": np.array(self.family.labels)[held_out.y]} | _class_columns(self.family, prediction)
 
-    def in_words(self, scores: Any, interval: Any) -> str:
+    def in_words(self, scores: pd.Series, interval: Callable[[str], tuple[float, float]]) -> str:
         if np.isnan(scores.auc):  # No two samples of different classes were predicted by one fit.
             return f"an accuracy of {scores.accuracy:.0%} and a log loss of {brief(scores.log_loss)}"
         low, high = interval("auc")
@@ -73,5 +75,5 @@ class ClassTarget(Target):
             f"and an AUC of {scores.auc:.2f} (95% interval {low:.2f} to {high:.2f})"
         )
 
-    def baseline_in_words(self, scores: Any) -> str:
+    def baseline_in_words(self, scores: pd.Series) -> str:
         return f"a log loss of {brief(scores.log_loss)}" if np.isnan(scores.auc) else f"an AUC of {scores.auc:.2f}"

@@ -1,8 +1,10 @@
 """Counts, with negative binomial intervals."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import minimize_scalar
 from scipy.special import betaln, nbdtrik, xlogy
 
@@ -41,12 +43,12 @@ class CountTarget(Target):
 
         return CountIntervals(float(np.exp(minimize_scalar(misfit, bounds=np.log(_DISPERSIONS)).x)))
 
-    def in_words(self, scores: Any, interval: Any) -> str:
+    def in_words(self, scores: pd.Series, interval: Callable[[str], tuple[float, float]]) -> str:
         low, high = map(brief, interval("deviance"))
         return (
             f"a Poisson deviance of {brief(scores.deviance)} (95% interval {low} to {high}) "
             f"and a mean absolute error of {brief(scores.mae)}"
         )
 
-    def baseline_in_words(self, scores: Any) -> str:
+    def baseline_in_words(self, scores: pd.Series) -> str:
         return f"a deviance of {brief(scores.deviance)}"

@@ -1,5 +1,6 @@
 """Numbers, with conformal intervals whose width follows the prediction."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -84,9 +85,9 @@ class NumericTarget(Target):
         )
         return found._replace(errors=errors / found.scale(prediction))
 
-    def in_words(self, scores: Any, interval: Any) -> str:
+    def in_words(self, scores: pd.Series, interval: Callable[[str], tuple[float, float]]) -> str:
         low, high = (brief(np.sqrt(limit)) for limit in interval("mse"))
         return f"an RMSE of {brief(scores.rmse)} (95% interval {low} to {high}) and an R² of {scores.r2:.2f}"
 
-    def baseline_in_words(self, scores: Any) -> str:
+    def baseline_in_words(self, scores: pd.Series) -> str:
         return f"an RMSE of {brief(scores.rmse)}"

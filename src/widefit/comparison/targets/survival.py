@@ -1,9 +1,11 @@
 """Censored times, with survival curves calibrated on held-out rows."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from widefit._core.arrays import Array
 from widefit._core.errors import InputError
@@ -94,7 +96,7 @@ class SurvivalTarget(Target):
         observed = {"observed": held_out.y[:, 0], "event": held_out.y[:, 1].astype(int)}
         return observed | _survival_columns(prediction, self._survival(held_out, prediction, times), times)
 
-    def in_words(self, scores: Any, interval: Any) -> str:
+    def in_words(self, scores: pd.Series, interval: Callable[[str], tuple[float, float]]) -> str:
         low, high = interval("c_index")
         least, most = map(brief, interval("integrated_brier"))
         return (
@@ -103,5 +105,5 @@ class SurvivalTarget(Target):
             f"50%, and an integrated Brier score of {brief(scores.integrated_brier)} ({least} to {most})"
         )
 
-    def baseline_in_words(self, scores: Any) -> str:
+    def baseline_in_words(self, scores: pd.Series) -> str:
         return f"a C-index of {scores.c_index:.2f}"

@@ -12,13 +12,11 @@ from sklearn.svm import SVC, SVR
 from widefit._core.arrays import Array, shares
 from widefit._core.checks import real_number
 from widefit._core.errors import ParameterError
-from widefit._core.seeds import Seed
 from widefit.matrix import Matrix
 from widefit.models.base import TuningCurve
 from widefit.models.calibration import as_counts
 from widefit.models.records import saved
 from widefit.models.scoring import Scaled, ScoringClassifier, ScoringModel, ScoringRegressor
-from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 _TOLERANCE = 1e-9  # At libsvm's usual 1e-3, the order of the rows shows in the predictions.
@@ -68,6 +66,7 @@ def _solution(machine: Any, kernel: Array, target: Array, counts: Array) -> Arra
     return solution
 
 
+@dataclass(eq=False, repr=False)
 class _SupportVectors(ScoringModel):
     """Machines with a radial kernel.
 
@@ -88,7 +87,9 @@ class _SupportVectors(ScoringModel):
         Each feature's share of the root mean square slopes of the fit, per standard deviation.
     """
 
-    standardize: bool
+    C: ArrayLike = (0.3, 3.0, 30.0, 300.0)
+    gamma: ArrayLike = (0.01, 0.1, 1.0)
+
     _tolerance_in_folds = _TOLERANCE
 
     def _solve(self, kernel: Array, target: Array, counts: Array, C: float, tolerance: float) -> Array:
@@ -167,13 +168,8 @@ class SVRCV(ScoringRegressor, _SupportVectors):
 
     _tolerance_in_folds = 1e-3  # The folds only choose a setting, and on spectra precision takes five times as long.
 
-    C: ArrayLike = (0.3, 3.0, 30.0, 300.0)
-    gamma: ArrayLike = (0.01, 0.1, 1.0)
     _: KW_ONLY
     epsilon: float = 0.1
-    cv: Folds = 5
-    standardize: bool = True
-    random_state: Seed = 0
 
     def _solve(self, kernel: Array, target: Array, counts: Array, C: float, tolerance: float) -> Array:
         machine = SVR(kernel="precomputed", C=C, epsilon=real_number("epsilon", self.epsilon), tol=tolerance)
@@ -184,16 +180,8 @@ class SVRCV(ScoringRegressor, _SupportVectors):
         return solution
 
 
-@dataclass(eq=False, repr=False)
 class SVCCV(ScoringClassifier, _SupportVectors):
     """As `SVRCV`, for each class against the rest, with probabilities calibrated on held-out scores."""
-
-    C: ArrayLike = (0.3, 3.0, 30.0, 300.0)
-    gamma: ArrayLike = (0.01, 0.1, 1.0)
-    _: KW_ONLY
-    cv: Folds = 5
-    standardize: bool = True
-    random_state: Seed = 0
 
     def _solve(self, kernel: Array, target: Array, counts: Array, C: float, tolerance: float) -> Array:
         if np.ptp(target) == 0:  # No row is in the class, or all are: every score lies on that side's margin.

@@ -2,9 +2,9 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -51,6 +51,7 @@ def design_of(workspace: Workspace, penalty_factor: Any = None, standardize: boo
     return workspace.cached(key, lambda: Design(matrix, y, workspace.weights, factors, standardize))
 
 
+@dataclass(eq=False, repr=False)
 class LinearModel(Estimator):
     """A model with a coefficient for each feature.
 
@@ -75,7 +76,11 @@ class LinearModel(Estimator):
         Each feature's share of the absolute standardised coefficients.
     """
 
-    _family: Family = Numeric()
+    _family = cast(Family, Numeric())
+
+    _: KW_ONLY
+    standardize: bool = True
+    penalty_factor: ArrayLike | None = None
 
     def takes(self, covariates: Covariates) -> bool:
         return not covariates.need_prior

@@ -1,7 +1,7 @@
 """Ordinary least squares, with the inference that R's lm gives."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -112,7 +112,6 @@ class _Inference:
         return errors
 
 
-@dataclass(eq=False, repr=False)
 class OLS(LinearRegressor):
     """Least squares, with the inference of R's lm.
 
@@ -130,10 +129,6 @@ class OLS(LinearRegressor):
     rank_ : int
         The rank of the centred features.
     """
-
-    _: KW_ONLY
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
 
     def _fit(self, workspace: Workspace) -> None:
         design, p = self._design(workspace), workspace.width

@@ -10,6 +10,7 @@ from widefit._core.arrays import Array, shares
 from widefit._core.checks import one_of
 from widefit._core.seeds import Seed, seed_from
 from widefit.models.base import Estimator
+from widefit.models.line import fit_line
 from widefit.models.trees.bagging import Response, grow_batches, ranks_on
 from widefit.models.trees.draws import bootstrap_plan, tree_keys
 from widefit.models.trees.importance import add_permuted_loss, shadow_corrected
@@ -17,7 +18,10 @@ from widefit.models.trees.nodes import Trees
 from widefit.models.trees.parameters import forest_plan, tree_count, tree_limits
 from widefit.tuning.workspace import Workspace
 
+_LEAST_SLOPE = 0.05  # A slope of zero or less would erase or reverse the order of the predictions.
 
+
+@dataclass(eq=False, repr=False)
 class _Trees(Estimator):
     """One tree or many.
 
@@ -47,21 +51,20 @@ class _Trees(Estimator):
 
     takes_compact = True
 
+    _: KW_ONLY
+    max_features: float | str | None = None
+    max_depth: int | None = None
+    min_samples_split: float | str = 2
+    min_samples_leaf: float = 1
+    min_impurity_decrease: float = 0.0
+    random_state: Seed = 0
+
     def record(self) -> Any:
         return self.trees_
 
 
-@dataclass(eq=False, repr=False)
 class Tree(_Trees):
     """One tree on all the rows. A subclass says what its response is."""
-
-    _: KW_ONLY
-    max_depth: int | None = None
-    min_samples_split: float | str = 2
-    min_samples_leaf: float = 1
-    max_features: float | str | None = None
-    min_impurity_decrease: float = 0.0
-    random_state: Seed = 0
 
     def _grow(self, workspace: Workspace, response: Response) -> None:
         limits = tree_limits(self, *workspace.matrix.shape)
@@ -106,16 +109,11 @@ class Forest(_Trees):
     n_estimators: int | str = 500
     _: KW_ONLY
     max_features: float | str | None = 1 / 3
-    max_depth: int | None = None
-    min_samples_split: float | str = 2
-    min_samples_leaf: float = 1
-    min_impurity_decrease: float = 0.0
     bootstrap: bool = True
     max_samples: float | None = None
     oob_score: bool = False
     importance: str = "impurity"
     n_jobs: int | None = None
-    random_state: Seed = 0
 
     def _grow(self, workspace: Workspace, response: Response) -> Array:
         """Set the trees and the importances. Returns rows x columns of out-of-bag means, NaN for a row with none."""
@@ -151,3 +149,12 @@ class Forest(_Trees):
 def scored_rows(out_of_bag: Array, weights: Array) -> Array:
     """A mask of the rows that have both an out-of-bag prediction and a weight."""
     return ~np.isnan(out_of_bag[:, 0]) & (weights > 0)
+
+
+def calibration_line(workspace: Workspace, scores: Array, spread: float) -> tuple[float, Array]:
+    """The slope and offsets from out-of-bag scores to eta. The slope's prior has mean 1 and deviation `spread`."""
+    family, rows = workspace.family, scored_rows(scores, workspace.weights)
+    if not rows.any():
+        return 1.0, np.zeros(family.outputs)
+    y, scores, weights = workspace.y[rows], scores[rows], workspace.weights[rows]
+    return fit_line(family, y, scores, weights / weights.mean(), 1.0, spread, _LEAST_SLOPE)

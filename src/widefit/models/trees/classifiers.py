@@ -10,8 +10,7 @@ from widefit.families import Family
 from widefit.models.base import Classifier
 from widefit.models.records import saved
 from widefit.models.trees.bagging import Response
-from widefit.models.trees.base import Forest, Tree, scored_rows
-from widefit.models.trees.calibration import calibration_line
+from widefit.models.trees.base import Forest, Tree, calibration_line, scored_rows
 from widefit.models.trees.nodes import Trees
 from widefit.tuning.workspace import Workspace
 

@@ -11,8 +11,7 @@ from widefit.families.survival import Baseline
 from widefit.models.base import SurvivalModel
 from widefit.models.records import predicted, saved
 from widefit.models.trees.bagging import Response
-from widefit.models.trees.base import Forest, scored_rows
-from widefit.models.trees.calibration import calibration_line
+from widefit.models.trees.base import Forest, calibration_line, scored_rows
 from widefit.models.trees.nodes import Trees
 from widefit.tuning.workspace import Workspace
 

@@ -5,11 +5,9 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number
-from widefit._core.seeds import Seed
 from widefit.families import Numeric
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearRegressor
@@ -19,7 +17,6 @@ from widefit.models.linear.nets.newton.generalised import is_large_and_sparse
 from widefit.models.linear.nets.newton.ridge import likelihood_problem
 from widefit.models.linear.nets.problem import Mix, PenalisedProblem, Solutions
 from widefit.models.linear.ridge.spectrum import whole_spectrum
-from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 _RELAXATIONS = np.linspace(0, 1, 5)
@@ -87,8 +84,6 @@ class ElasticNet(_NumericNet):
     alpha: float = 1.0
     _: KW_ONLY
     l1_ratio: float = 0.5
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
 
     def _fit(self, workspace: Workspace) -> None:
         self._fit_at(workspace, self.l1_ratio)
@@ -107,8 +102,6 @@ class Lasso(_NumericNet):
     alpha: float = 1.0
     _: KW_ONLY
     relax: float = False
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
 
     def _relaxations(self) -> Array:
         return _relaxation(self.relax)
@@ -133,16 +126,8 @@ class ElasticNetCV(_NumericNet, NetCV):
         The l1_ratio that was used.
     """
 
-    alphas: ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: Any = None
-    cv: Folds = 5
-    rule: str = "min"
-    refine: bool = False
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
-    n_jobs: int | None = None
-    random_state: Seed = 0
 
     def _fit(self, workspace: Workspace) -> None:
         self.l1_ratio_ = self._tune(workspace, self.l1_ratio).problem.mix.l1
@@ -166,16 +151,8 @@ class LassoCV(_NumericNet, NetCV):
         How far the fit moved towards least squares.
     """
 
-    alphas: ArrayLike | None = None
     _: KW_ONLY
-    cv: Folds = 5
-    rule: str = "min"
     relax: float = False
-    refine: bool = False
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
-    n_jobs: int | None = None
-    random_state: Seed = 0
 
     def _relaxations(self) -> Array:
         return _RELAXATIONS if isinstance(self.relax, bool | np.bool_) and self.relax else _relaxation(self.relax)

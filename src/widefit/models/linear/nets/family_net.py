@@ -5,11 +5,9 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from widefit._core.arrays import Array
 from widefit._core.checks import real_number
-from widefit._core.seeds import Seed
 from widefit.families import Family
 from widefit.families.likelihood import Likelihood
 from widefit.models.linear.design import Fold
@@ -17,7 +15,6 @@ from widefit.models.linear.nets.net import Net, NetCV
 from widefit.models.linear.nets.newton.ridge import likelihood_problem
 from widefit.models.linear.nets.problem import Mix, PenalisedProblem
 from widefit.models.records import Record, saved
-from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 
@@ -52,8 +49,6 @@ class FamilyNet(GeneralisedNet):
     alpha: float = 0.01
     _: KW_ONLY
     l1_ratio: float = 1.0
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
 
     def _fit(self, workspace: Workspace) -> None:
         self._fit_at(workspace, self.l1_ratio)
@@ -74,16 +69,8 @@ class FamilyNetCV(GeneralisedNet, NetCV):
         The l1_ratio that was used.
     """
 
-    alphas: ArrayLike | None = None
     _: KW_ONLY
     l1_ratio: Any = 1.0
-    cv: Folds = 5
-    rule: str = "min"
-    refine: bool = False
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
-    n_jobs: int | None = None
-    random_state: Seed = 0
 
     def _fit(self, workspace: Workspace) -> None:
         self.l1_ratio_ = self._tune(workspace, self.l1_ratio).problem.mix.l1

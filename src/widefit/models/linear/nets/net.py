@@ -1,16 +1,20 @@
 """Fitting an elastic net of any family to a workspace, at a fixed or a cross-validated alpha."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from widefit._core.checks import one_of, real_number, whole_number
+from widefit._core.seeds import Seed
 from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearModel, TunedAlpha, checked_alphas, refined
 from widefit.models.linear.nets.cross_validation import CrossValidation, ValidatedPath
 from widefit.models.linear.nets.path import FoldPaths
 from widefit.models.linear.nets.problem import PenalisedProblem, Solutions
 from widefit.tuning.curves import held_out_predictions
+from widefit.tuning.splits import Folds
 from widefit.tuning.workspace import Workspace
 
 
@@ -45,7 +49,16 @@ class Net(LinearModel):
         self._keep_solution(problem, fold, alpha, problem.polished(fold, alpha, solution), problem.relaxations[0])
 
 
+@dataclass(eq=False, repr=False)
 class NetCV(Net, TunedAlpha):
+    alphas: ArrayLike | None = None
+    _: KW_ONLY
+    cv: Folds = 5
+    rule: str = "min"
+    refine: bool = False
+    n_jobs: int | None = None
+    random_state: Seed = 0
+
     def _validate_path(self, problem: PenalisedProblem, validation: CrossValidation) -> ValidatedPath:
         if self._has_grid:
             alphas = checked_alphas(self.alphas)

@@ -27,9 +27,6 @@ class Ridge(LinearRegressor):
     takes_compact = True
 
     alpha: float = 1.0
-    _: KW_ONLY
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
 
     def _fit(self, workspace: Workspace) -> None:
         alphas = np.array([real_number("alpha", self.alpha)])
@@ -65,8 +62,6 @@ class RidgeCV(LinearRegressor, TunedAlpha):
     cv: Folds | None = None
     rule: str = "min"
     refine: bool = False
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
     random_state: Seed = 0
 
     def _fit(self, workspace: Workspace) -> None:

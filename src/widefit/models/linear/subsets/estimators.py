@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import ArrayLike
 from scipy.special import gammaln
 
 from widefit._core.arrays import Array
@@ -68,6 +67,7 @@ def _criteria(fold: Fold, fits: list[SubsetFit], n: float) -> dict[str, Array]:
     }
 
 
+@dataclass(eq=False, repr=False)
 class _SubsetRegressor(LinearRegressor):
     """Least squares on some of the features.
 
@@ -103,6 +103,15 @@ class _SubsetRegressor(LinearRegressor):
     held_out_ : ndarray
         With criterion "cv", each row's prediction by a fit that did not see it.
     """
+
+    size: int | None = None
+    _: KW_ONLY
+    max_size: int | None = None
+    criterion: str = "ebic"
+    alpha: float | None = None
+    cv: Folds = 5
+    rule: str = "min"
+    random_state: Seed = 0
 
     def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[SubsetFit]:
         raise NotImplementedError
@@ -199,17 +208,8 @@ class BestSubset(_SubsetRegressor):
         Whether the search was exact.
     """
 
-    size: int | None = None
     _: KW_ONLY
-    max_size: int | None = None
-    criterion: str = "ebic"
-    alpha: float | None = None
-    cv: Folds = 5
-    rule: str = "min"
     max_work: float = 4000000000.0
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
-    random_state: Seed = 0
 
     def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[SubsetFit]:
         """The folds use the search that the whole data got."""
@@ -229,17 +229,8 @@ class Stepwise(_SubsetRegressor):
         Whether to add features, drop them, or do both.
     """
 
-    size: int | None = None
     _: KW_ONLY
     direction: str = "forward"
-    max_size: int | None = None
-    criterion: str = "ebic"
-    alpha: float | None = None
-    cv: Folds = 5
-    rule: str = "min"
-    standardize: bool = True
-    penalty_factor: ArrayLike | None = None
-    random_state: Seed = 0
 
     def _search(self, fold: Fold, most: int, seed: int, whole: bool) -> list[SubsetFit]:
         return _DIRECTIONS[one_of("direction", self.direction, tuple(_DIRECTIONS))](fold, most, seed)

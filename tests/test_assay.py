@@ -115,3 +115,18 @@ def test_a_large_compact_table_is_not_expanded_unasked(rng, monkeypatch):
     result = wf.compare(X, rng.random(30), folds=3, repeats=1, jobs=1, discoveries=False)
     assert "additive" not in set(result.scores.method)
     assert "Left out additive" in " ".join(result.notes)
+
+
+def test_shallow_samples_are_flagged_and_a_long_file_may_leave_out_its_zeros(rng, run):
+    counts = rng.poisson(rng.lognormal(2, 1.5, 60) * rng.lognormal(0, 0.4, (44, 60)))
+    counts[40:, :5], counts[42], counts[43] = 0, rng.binomial(counts[42], 0.05), np.arange(60) == 9
+    long = pd.DataFrame(counts).add_prefix("t").stack().rename_axis(["id", "taxon"]).rename("n").reset_index()
+    long = long.assign(y=np.log1p(counts[:, 7])[long.id], id="s" + long.id.astype(str))[long.n > 0]
+    is_new = long.id.isin(["s40", "s41", "s42", "s43"])
+    long[~is_new].to_csv("old.csv", index=False)
+    long[is_new].to_csv("new.csv", index=False)
+    reading = "--long id,taxon,n --fill 0"
+    run(f"compare old.csv {reading} --target y --methods ridge --final ridge --repeats 1 --jobs 1 --out run")
+    run(f"predict run/model.npz new.csv {reading} --out p.csv")
+    assert pd.read_csv("p.csv").out_of_domain[2:].all()
+    assert wf.load_model("run/model.npz").predictor.least_reads < counts[40:42].sum(axis=1).min()

@@ -157,6 +157,16 @@ def test_a_pure_interaction_is_found_past_the_shortlist(rng):
     assert sets_of(result) == [[1], [11_001]] and set(result.table["shape"]) == {"interaction"}
 
 
+@pytest.mark.parametrize("precisions", [False, True])
+def test_uneven_weights_find_a_signal_and_nothing_in_noise(precisions, rng):
+    found = []
+    for effect in [0] * 8 + [2]:
+        X, weights = rng.standard_normal((80, 300)), rng.lognormal(0, 1.5, 80)
+        y = effect * X[:, 0] + rng.standard_normal(80) / (np.sqrt(weights) if precisions else 1)
+        found.append(sets_of(find_sets(X, y, Numeric(), weights=weights)))
+    assert found == [[]] * 8 + [[[0]]]
+
+
 def test_rows_without_weight_are_left_out(rng):
     X = rng.standard_normal((90, 50))
     y = np.r_[2 * X[:60, 0], 50 * X[60:, 1]] + rng.standard_normal(90)

@@ -99,6 +99,6 @@ def predict(
         for note in [f"The model is {loaded.method}. {loaded.verdict}", *table.attrs["notes"]]:
             echo(note, err=True)
         echo(
-            f"Predicted {loaded.target} for {len(table):,} samples, "
+            f"Predicted {'the risk' if 'risk' in table else loaded.target} for {len(table):,} samples, "
             f"{table.out_of_domain.sum():,} of them unlike the training data: {out}"
         )

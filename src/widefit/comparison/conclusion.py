@@ -91,6 +91,7 @@ def _used_settings(settings: Settings, work: Work, data: Dataset, external: bool
         "rows": len(data.y),
         "groups": None if work.problem.groups is None else int(work.problem.groups.max() + 1),
         "covariates": data.schema.names[data.schema.is_covariate].tolist(),
+        "incomplete": int(np.isnan(data.covariates).any(axis=1).sum()),
         "weighted": data.weights is not None,
     }
 

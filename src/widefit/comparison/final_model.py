@@ -71,9 +71,7 @@ def saving_notes(model: Model, finished: Finished, settings: Settings) -> list[s
     lacks_panel = settings.panel == "auto" and model.method in finished.fits
     notes = ["No panel is as good as the best method, so the full model is saved."] * lacks_panel
     if model.method in finished.baselines:
-        notes.append(
-            f"The saved model is the baseline ({model.method}), which uses no feature. --final chooses another."
-        )
+        notes.append(f"The saved model is a baseline ({model.method}), which uses no feature. --final chooses another.")
     elif not can_be_saved(model):
         notes.append(f"No model is saved: {model.method} is not one of widefit's own methods. Choose one with --final.")
     elif model.holds_rows:

@@ -225,6 +225,8 @@ class Model:
             values, covariates = block.dense(), new.covariates[rows]
             filled[rows] = np.isnan(values[:, self._needed]).sum(axis=1)
             outside[rows] |= self.domain.outside(self.predictor.encoded(block, covariates, self.schema))
+            if self.predictor.least_reads:
+                outside[rows] |= self.predictor.encoder.reads(block) < self.predictor.least_reads
             if len(some := np.flatnonzero(filled[rows])):
                 outside[rows][some] |= self._rests_on_gaps(values[some], covariates[some], prediction[rows][some])
         if self.predictor.basis is not None:

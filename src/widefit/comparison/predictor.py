@@ -32,6 +32,7 @@ class Predictor(NamedTuple):
     ranges: Array  # the lows and the highs of the encoded features
     limits: tuple[float, float]
     basis: Basis | None  # of the covariates
+    least_reads: float = 0.0  # Removing the depth would hide that a sample has too few to be like the training rows.
 
     @property
     def width(self) -> int:

@@ -22,6 +22,7 @@ from widefit.tables.assay import judge_assay
 _COLUMNS_COMPARED = 4000  # Two rows that agree in this many agree in the rest.
 _CELLS_COMPARED = 2**23
 _UNSHARED = 0.25  # of the target's variance. With more than this among them, rows are no measurements of one sample.
+_MANY_INCOMPLETE = 0.2  # of the rows
 _MANY_REPLICATES = 0.25  # Clean tables often have up to a sixth of their rows in close pairs.
 
 
@@ -101,27 +102,35 @@ def _check_covariates(problem: Problem, ids: Array) -> list[str]:
         f"Predicted but not learned from, since features would stand in for the missing "
         f"{listing(names[gaps.any(axis=0)])}: {counted(len(incomplete), 'row')}, {listing(incomplete)}."
     )
-    return [note] if len(incomplete) else []
+    advice = " Fill it in, or leave it out of --covariates." * (len(incomplete) > _MANY_INCOMPLETE * n)
+    return [note + advice] if len(incomplete) else []
 
 
 def prepare(data: Dataset, test: Dataset | None, settings: Settings, inspect_columns: bool = True) -> Prepared:
     problem = Problem.of(data, None, settings.preprocess, whole_number("--seed", settings.seed, 0))
     assay = judge_assay(data.values, data.schema, settings.assay)
     problem = problem._replace(assay=assay.name)
-    notes = [str(assay) + " --assay picks another." * (settings.assay is None), *_check_covariates(problem, data.ids)]
+    notes = [
+        str(assay) + " --assay picks another." * (settings.assay is None),
+    ]
+    gaps = _check_covariates(problem, data.ids)
     if not np.array_equal(problem.order, np.arange(len(problem.order))):
         notes.append("The wavelengths were out of order, and have been sorted.")
     encoder, raw = problem._replace(steps=()).encode()
     numeric, most = encoder.code < 0, min(_COLUMNS_COMPARED, max(200, _CELLS_COMPARED // len(data.y)))
     measured = raw if numeric.all() else raw.subset(features=np.flatnonzero(numeric))
     problem = normalised(problem, measured, notes)
+    if settings.preprocess:
+        notes.append(f"Each sample is preprocessed by {', then '.join(problem.steps)}.")
     if problem.steps:  # A value that a step cannot take is refused now, not after the fits.
         stepping = problem.encode()[0]
         for _, block in () if test is None else test.values.row_blocks():
             stepping.transform(block, data.schema)
     alerts = column_alerts(raw, data, data.schema.names[encoder.source], numeric) if inspect_columns else []
-    alerts += censoring_alerts(data)
+    alerts += censoring_alerts(data) + gaps
     measurements = measured.spaced(most)
+    if assay.name in ("counts", "proportions"):  # One dominant taxon in common makes no replicate.
+        measurements = np.sqrt(np.abs(measurements))
     groups = _with_replicates_together(data, measurements, settings.folds, alerts, notes)
     alerts += lone_class_alerts(data, groups)
     if test is not None:

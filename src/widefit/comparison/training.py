@@ -22,6 +22,7 @@ _PRIOR_PRECISION = 1.25**-2
 _ALL_BUT_FLAT = 1e-5  # times that precision
 _WORTH_A_PRIOR = 1.05  # the held-out loss without it, over that with it
 _DIVERGING = 5.0  # in eta. A prior moves a finite estimate less, and one that is infinite by about ten.
+_SHALLOW = 0.02  # One failed training sample must not set the depth that a new one needs.
 _FOLDS = 5
 
 
@@ -69,4 +70,8 @@ def train_on(problem: Problem, rows: Array) -> Training:
     if basis is not None and (columns := basis.columns(problem.covariates[rows])).any():
         workspace = replace(workspace, covariates=_covariates(columns, workspace))
     basis = basis if workspace.covariates else None
-    return Training(Predictor(problem.family, encoder, X.range, problem.family.limits(y, weights), basis), workspace)
+    predictor = Predictor(problem.family, encoder, X.range, problem.family.limits(y, weights), basis)
+    if problem.assay == "counts":
+        reads = encoder.reads(problem.table(rows))
+        predictor = predictor._replace(least_reads=float(np.quantile(reads, _SHALLOW)) / 2)
+    return Training(predictor, workspace)

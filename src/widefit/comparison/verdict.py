@@ -65,7 +65,9 @@ def judge(scorer: Scorer, best: str, baseline: str, target: str, external: bool)
     is_ahead, is_far_ahead = excess < 0, -excess > _NOTICEABLE * scorer.mean(baseline)
     figures = f"{_where(external)} it has {words.in_words(scores.loc[best], partial(scorer.interval, best))}."
     ranks_better = words.ranking and scorer.interval(best, words.ranking)[0] > scores[words.ranking][baseline]
-    if skill.p_value >= (_HINT if is_ahead else LEVEL) and not ranks_better:
+    # Covariates that only add noise make a baseline that is easy to be ahead of.
+    is_promising = is_ahead and scorer.mean(best) < scorer.mean("mean")
+    if skill.p_value >= (_HINT if is_promising else LEVEL) and not ranks_better:
         text = f"As far as these data can show, the methods predict {target} no better than {base}. "
         text += f"The best of them is {best}. {figures}"
         if is_far_ahead or (is_ahead and loss_p_value < LEVEL):
@@ -109,8 +111,8 @@ def features_in_words(discoveries: pd.DataFrame, fdr: float, skill: str, associa
     """`skill` is the verdict's, and `associated` counts the features that go with the target when taken alone."""
     if discoveries.empty and skill == "shown":
         return (
-            "The signal is spread over too many features, or over features too much alike, for any small set of them "
-            "to be singled out."
+            "The signal is spread over too many features, or over features that can stand in for each other, "
+            "for any set of them to be sure to matter."
         )
     if discoveries.empty and associated:
         return (

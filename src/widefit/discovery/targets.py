@@ -12,6 +12,7 @@ from widefit.families import Classes, Family
 from widefit.matrix.scaling import centred, orthonormal
 
 _HEAP = 0.2  # With this share of rows on one value, such as a detection limit, only the order of a number is used.
+_MOST_UNDERSTATED = 1.2  # Errors that are a tenth too small are within the margin that the error rate keeps.
 _WORTH_WARPING = 4.0  # the log odds against a warp, which is chosen among several
 
 
@@ -85,12 +86,23 @@ def _hidden(response: LatentResponse, samples: AnalysisRows, label: int = -1) ->
     return LatentRegression([response], covariates, precisions, label)
 
 
+def _are_precisions(samples: AnalysisRows) -> bool:
+    """Whether heavier rows are less noisy. If they only count for more, a few features could fit the heaviest's noise.
+
+    The variance that a weighted score has is compared with the one that it would have under precisions.
+    """
+    weights = samples.weights / samples.weights.mean()
+    residuals = samples.y - np.average(samples.y, weights=weights)
+    squares = weights * (residuals - samples.covariates @ (samples.covariates.T @ residuals)) ** 2
+    return bool(np.mean(weights * squares) <= _MOST_UNDERSTATED * squares.mean())
+
+
 def latent_regressions(samples: AnalysisRows, family: Family) -> list[LatentRegression]:
     """What the sampler is to explain: nothing, if the target does not vary."""
     contrasts = family.contrasts(samples.y)
     if contrasts and family.is_least_squares:
         is_heaped = np.unique(samples.y, return_counts=True)[1].max() > max(_HEAP * len(samples.y), 1)
-        if not is_heaped:
+        if not is_heaped and _are_precisions(samples):
             scales = _scales(samples.y, samples.covariates)
             return [LatentRegression(scales, samples.covariates, samples.weights / samples.weights.mean())]
     if contrasts and samples.exposure is not None:

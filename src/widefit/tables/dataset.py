@@ -225,5 +225,6 @@ def datasets_from_files(
         add_annotation(data, annotation, reading.encoding)
     if test is None:
         return data, None
-    new = read_samples(test, reading._replace(sheet=None), roles.named, data.id_column, is_test=True)
+    wanted = data.schema.names.tolist() if reading.long else []
+    new = read_samples(test, reading._replace(sheet=None), roles.named, data.id_column, is_test=True, features=wanted)
     return data, select_like(new, data, roles)

@@ -74,6 +74,11 @@ class Encoder:
         X[:, text] = np.where(np.isnan(X[:, text]), np.nan, X[:, text] == self.code[text])
         return as_matrix(X)
 
+    def reads(self, values: Matrix) -> Array:
+        """Each row's total over the numeric features, before any step."""
+        X, is_number = self.expand(values).filled(self.fill), 1.0 * (self.code < 0)
+        return X.combine(is_number) + X.origin @ is_number
+
     def transform(self, values: Matrix, schema: Schema) -> Matrix:
         """In the storage of `values`, unless a step needs more."""
         X = self.expand(values).filled(self.fill)

@@ -116,7 +116,7 @@ def _samples(
     covariates = given.get("covariates")
     names = [y, *given.values(), *(covariates if isinstance(covariates, list | tuple) else ())]
     named = [name.partition("=")[0] for name in names if isinstance(name, str)]
-    table, conditions = widened(table, reading.long, parse_conditions(reading.where), named)
+    table, conditions = widened(table, reading.long, parse_conditions(reading.where), named, ())
     settle_gaps(table, reading.fill, named)
     samples = Samples.of(table)
     own = len(samples.beside)

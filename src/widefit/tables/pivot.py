@@ -47,8 +47,8 @@ def _refuse_repeated_pairs(table: Table, sample: Key, feature: Key) -> None:
     )
 
 
-def _spread(value: Column, samples: Array, features: Array) -> Cells:
-    cells, shape = value.table.cells, (samples.max() + 1, features.max() + 1)
+def _spread(value: Column, samples: Array, features: Array, width: int) -> Cells:
+    cells, shape = value.table.cells, (samples.max() + 1, width)
     require_memory(8 * int(shape[0]) * int(shape[1]), f"Making {value.table.source} wide")
     numbers = np.full(shape, np.nan)
     numbers[samples, features] = value.numbers()
@@ -57,17 +57,21 @@ def _spread(value: Column, samples: Array, features: Array) -> Cells:
     return Cells(numbers, codes, cells.spellings, cells.kinds)
 
 
-def _pivoted(table: Table, long: Sequence[str], named: Sequence[str]) -> Table:
+def _pivoted(table: Table, long: Sequence[str], named: Sequence[str], expected: Sequence[str]) -> Table:
     sample, feature = _key(table, long[0]), _key(table, long[1])
     if (nameless := (sample.values == "") | (feature.values == "")).any():
         if nameless.all():
             raise InputError(f"No row of {table.source} has both {sample.name} and {feature.name}. Check --long.")
         table.notes.append(f"Skipped {counted(nameless.sum(), 'row')} with no {sample.name} or no {feature.name}.")
-        return _pivoted(table.take(np.flatnonzero(~nameless)), long, named)
+        return _pivoted(table.take(np.flatnonzero(~nameless)), long, named, expected)
     _refuse_repeated_pairs(table, sample, feature)
     value = table.column(table.require(long[2], "--long"))
     (samples, ids), (features, names) = pd.factorize(sample.values), pd.factorize(feature.values)
-    wide = Table(table.source, names, _spread(value, samples, features), ids, sample.name, notes=table.notes)
+    absent = pd.Index(expected, dtype=object).difference([*names, *table.names, *named], sort=False)
+    names = np.r_[names, absent] if len(absent) < len(expected) else names
+    wide = Table(
+        table.source, names, _spread(value, samples, features, len(names)), ids, sample.name, notes=table.notes
+    )
     wide.is_indexed = wide.was_long = True
     used = {value.position, *(column.position for column in feature.columns)}
     others = [table.column(j) for j in range(len(table.names)) if j not in used]
@@ -84,17 +88,18 @@ def _pivoted(table: Table, long: Sequence[str], named: Sequence[str]) -> Table:
     if varying := [c.name for c in [*others, value] if c.position in map(table.position, named)]:
         raise InputError(f"{varying[0]!r} differs between the rows of one {sample.name}, so it is not about a sample.")
     about = {c.name: c.take(first_rows(features)).values() for c in others if constant_within(c, features)}
-    wide.about_features = pd.DataFrame(about) if about else None
+    wide.about_features = pd.DataFrame(about).reindex(range(len(names))) if about else None
     wide.notes.append(f"Made {table.source} wide: {value.name!r} of each {feature.name}. No other column is a feature.")
     return wide
 
 
 def widened(
-    table: Table, long: Sequence[str], conditions: list[Condition], named: Sequence[str]
+    table: Table, long: Sequence[str], conditions: list[Condition], named: Sequence[str], expected: Sequence[str]
 ) -> tuple[Table, list[Condition]]:
     """The wide table, and the conditions that are left: those on the long table's columns choose among its rows.
 
-    Columns that are constant within a sample describe it, and are used only when `named`.
+    Columns that are constant within a sample describe it, and are used only when `named`. Features that are
+    `expected` and have no row are gaps.
     """
     if not long:
         return table, conditions
@@ -103,4 +108,4 @@ def widened(
     if own := [condition for condition in conditions if table.matching(condition.column)]:
         whole = table
         table = table.take(rows_where(own, lambda n: list(map(whole.column, whole.matching(n))), "row", table.notes))
-    return _pivoted(table, long, named), [condition for condition in conditions if condition not in own]
+    return _pivoted(table, long, named, expected), [condition for condition in conditions if condition not in own]

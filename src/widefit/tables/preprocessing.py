@@ -84,7 +84,11 @@ def _checked(text: str, X: Matrix, names: Array) -> Step:
     step = step_of(text)
     if step.lowest > -np.inf and (lows := X.range[0]).min(initial=1) < step.lowest:
         cure = "For counts with zeros, use log1p." if lows.min() == 0 else "Leave the step out, or put it first."
-        cure = "If the features are not counts, give --assay other." if text in ("depth", "thin") else cure
+        if text in ("depth", "thin"):
+            value = f"{names[lows.argmin()]!r} has {lows.min():g}"
+            raise InputError(
+                f"Counts cannot be negative, and {value}. If the features are not counts, give --assay other."
+            )
         raise InputError(f"Cannot take {text} of {lows.min():g}, a value of {names[lows.argmin()]!r}. {cure}")
     return step
 

@@ -175,7 +175,7 @@ def read_samples(
         raise InputError("--long and --transpose describe different layouts. Leave one out.")
     own = reading._replace(id_column=reading.id_column or id_hint)
     main = load_table(path, Request(own, named, features=features))
-    main, conditions = widened(main, reading.long, parse_conditions(reading.where), named)
+    main, conditions = widened(main, reading.long, parse_conditions(reading.where), named, features)
     main = identify(main, own.id_column, [*named, *features[:2]])
     settle_gaps(main, reading.fill, [*named, *(condition.column for condition in conditions)])
     samples = Samples.of(main)

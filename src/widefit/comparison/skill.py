@@ -18,6 +18,7 @@ _DEPENDENCE = 2.0
 _FEWEST_IN_A_FOLD = 3  # units. Ranks among fewer say next to nothing, and the folds of a repeat are then pooled.
 # Even groups that all agree give p below 0.05 only from six on, and a test on twice as many has little power.
 _FEW_GROUPS = 12
+_HEAVIEST = 3.0  # times the median weight. Two rows that outweigh their fold would get one sign from its centring.
 _FAR = 2.0  # times the ninth decile of the residuals' sizes: 3.3 deviations of a normal
 
 
@@ -52,6 +53,7 @@ def _without(values: Array, nuisance: Array, blocks: Array) -> Array:
 
 def _p_value(scorer: Scorer, label: str, baseline: str, blocks: Array, units: Array) -> float:
     weights = scorer.held_out.weights
+    weights = np.minimum(weights, _HEAVIEST * np.median(weights[weights > 0]))
     method, base, mean = (scorer.family.link(scorer.predictions[name]) for name in (label, baseline, "mean"))
     unexplained, from_features = (_without(part, base - mean, blocks) for part in (scorer.residuals(baseline), method))
     # Ranks of residuals would not average 0 at each value of the covariates, and features could follow what they do.

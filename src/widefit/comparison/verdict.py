@@ -12,6 +12,9 @@ from widefit.comparison.targets import target_of
 from widefit.models.records import saved
 
 LEVEL = 0.05
+# The methods' predictions are alike, so picking the best of the defaults is worth about three independent tries. The
+# p-value is two-sided, which allows for two of them.
+_SELECTION = 1.5
 _HINT = 0.25  # Beyond this p-value, the best of several methods on noise would often look as good.
 _NOTICEABLE = 0.1  # a share of the baseline's loss that a reader would take for a gain
 _SETS_NAMED = 8
@@ -67,6 +70,8 @@ def judge(scorer: Scorer, best: str, baseline: str, target: str, external: bool)
     ranks_better = words.ranking and scorer.interval(best, words.ranking)[0] > scores[words.ranking][baseline]
     # Covariates that only add noise make a baseline that is easy to be ahead of.
     is_promising = is_ahead and scorer.mean(best) < scorer.mean("mean")
+    is_best_of_several = not external and len(scores.index.difference(["mean", baseline])) > 1
+    has_skill = skill.p_value < LEVEL / (_SELECTION if is_best_of_several else 1)
     if skill.p_value >= (_HINT if is_promising else LEVEL) and not ranks_better:
         text = f"As far as these data can show, the methods predict {target} no better than {base}. "
         text += f"The best of them is {best}. {figures}"
@@ -79,7 +84,7 @@ def judge(scorer: Scorer, best: str, baseline: str, target: str, external: bool)
     groups = counted(scorer.units.max() + 1, "group")
     scope = f" That holds within these {groups}; only more groups could show how far it varies between them."
     scope = scope if skill.within_groups else ""
-    if is_ahead and skill.p_value < LEVEL:
+    if is_ahead and has_skill:
         if loss_p_value < LEVEL:
             return Verdict("shown", f"{text} It beats {base}.{scope}{_against_rivals(scorer, best, baseline)}")
         size = "of uncertain size" if is_far_ahead else "small"
@@ -89,7 +94,7 @@ def judge(scorer: Scorer, best: str, baseline: str, target: str, external: bool)
         more = "groups" if scorer.has_groups and not skill.within_groups else "samples"
         text += f" Its lead over {base} is unproven: the best of several methods could have it by chance {chance}."
         return Verdict("unproven", f"{text} More {'test ' * external}{more} would tell.")
-    does = "orders" if skill.p_value < LEVEL else "may order"
+    does = "orders" if has_skill else "may order"
     text += f" It {does} the samples better than chance {chance}, but has no lower {loss} than {base}, "
     return Verdict("unproven", f"{text}so the level or the scale of its predictions is off.")
 

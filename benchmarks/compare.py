@@ -144,11 +144,11 @@ class Runner:
 
 def default(run):
     for shape in ((100, 2000), (100, 20_000), (1000, 2000)):
-        yield run.beside_baseline("default", shape, 4)
+        yield run.beside_baseline("default", shape, 0.95)
 
 
 def array(run):
-    yield run.beside_baseline("ridge and lasso", (100, 450_000), 5, LINEAR) | {"allowed GB": 2}
+    yield run.beside_baseline("ridge and lasso", (100, 450_000), 0.95, LINEAR) | {"allowed GB": 2}
 
 
 def workers(run):
@@ -202,7 +202,7 @@ if __name__ == "__main__":
     }
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", default=list(parts))
-    parser.add_argument("--baseline", default="7564b42", help="by default release 0.1.1")
+    parser.add_argument("--baseline", default="fcca0eb", help="by default release 0.2.0")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         runner = Runner(Path(scratch), options.baseline)

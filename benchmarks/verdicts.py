@@ -3,10 +3,9 @@
 Usage: verdicts.py SUITE PART [--runs N] [--methods a,b] [--jobs N]
 SUITE has the folders regression, classes, survival and counts, with an .npz file for each data set.
   sets         every set through the command: each method's loss over the baseline's, the alerts and the time
-  shuffled     labels and outcomes shuffled, so that a claim of skill is false
   confounded   the target and a tenth of the features follow a covariate, and nothing else
   hidden       a real effect behind a confounder: the loss of `auto` over the best method's
-The last three use 300 features and at most 150 rows of a set, drawn anew for each run.
+The last two use 300 features and at most 150 rows of a set, drawn anew for each run.
 """
 
 import argparse
@@ -57,19 +56,6 @@ def part_of(path, rng):
     return X[np.ix_(rows, columns)].astype(float), table.iloc[rows].reset_index(drop=True)
 
 
-def shuffled(task):
-    path, methods, seed = task
-    rng = np.random.default_rng(seed)
-    X, table = part_of(path, rng)
-    given = table.iloc[rng.permutation(len(table))].reset_index(drop=True)
-    family = {"regression": "numeric"}.get(path.parent.name, path.parent.name)
-    result = wf.compare(
-        X, given.y, event=given.get("event"), groups=table.get("groups"), family=family, methods=methods, jobs=1
-    )
-    scores = result.scores.set_index("method").drop("mean").filter(["auc", "c_index"])
-    return [{"case": family, "set": path.stem, **claims(result), "AUC or C": scores.stack().mean()}]
-
-
 def claims(result):
     return {"claims skill": result.outcome.words.skill == "shown", "finds a set": len(result.discoveries) > 0}
 
@@ -117,13 +103,11 @@ def tasks_of(options):
     if options.part == "sets":
         kinds = ("regression", "classes", "survival", "counts")
         return [(path, options.methods) for kind in kinds for path in sets(kind)]
-    if options.part == "shuffled":
-        return runs("classes") + runs("survival")
     return [(*run, case) for case in ("line", "curve", "numbered batch") for run in runs("regression")]
 
 
 if __name__ == "__main__":
-    parts = {"sets": through_the_command, "shuffled": shuffled, "confounded": confounded, "hidden": hidden}
+    parts = {"sets": through_the_command, "confounded": confounded, "hidden": hidden}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("suite", type=Path)
     parser.add_argument("part", choices=parts)

@@ -72,9 +72,8 @@ class _Keys:
 
     def __call__(self, result_key: ResultKey) -> str:
         work = self._work
-        setting = {"panels": work.panel_sizes, "findings": work.fdr}.get(
-            result_key.kind, self._methods.get(result_key.label)
-        )
+        settings = {"panels": work.panel_sizes, "findings": work.fdr}
+        setting = settings.get(result_key.kind, self._methods.get(result_key.label))
         key = hashlib.sha256(repr((self.data, result_key.kind, result_key.number, setting)).encode())
         for rows in () if result_key.number == WHOLE else work.splits[result_key.number - 1][2:]:
             key.update(repr(len(rows)).encode() + rows.tobytes())
@@ -86,22 +85,16 @@ def _results_of(task: Task) -> list[ResultKey]:
         return [ResultKey("findings")]
     kinds = ("fit", "record") if task.split is None else ("fit",)
     results = [ResultKey(kind, task.number, compared.label) for compared in task.compared_methods for kind in kinds]
-    return (
-        results
-        + [ResultKey("predictor")] * (task.split is None)
-        + [ResultKey("panels", task.number)] * bool(task.panel_sizes)
-    )
+    results += [ResultKey("predictor")] * (task.split is None)
+    return results + [ResultKey("panels", task.number)] * bool(task.panel_sizes)
 
 
 def _left_to_do(task: Task, known: dict[ResultKey, Any]) -> Task | None:
     missing = [result_key for result_key in _results_of(task) if result_key not in known]
     labels, kinds = {result_key.label for result_key in missing}, {result_key.kind for result_key in missing}
     compared_methods = [compared for compared in task.compared_methods if compared.label in labels]
-    return (
-        task._replace(compared_methods=compared_methods, panel_sizes=task.panel_sizes if "panels" in kinds else ())
-        if missing
-        else None
-    )
+    sizes = task.panel_sizes if "panels" in kinds else ()
+    return task._replace(compared_methods=compared_methods, panel_sizes=sizes) if missing else None
 
 
 def _kernel_rows(problem: Problem) -> Matrix:

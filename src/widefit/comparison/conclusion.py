@@ -1,6 +1,7 @@
 """From the finished fits to the scores, the verdict and the final model."""
 
 from dataclasses import asdict, replace
+from numbers import Integral
 
 import numpy as np
 import pandas as pd
@@ -78,12 +79,9 @@ def _additive(finished: Finished) -> Record | None:
 
 def _used_settings(settings: Settings, work: Work, data: Dataset, external: bool) -> dict[str, object]:
     repeats = work.splits[-1].repeat + 1
-    return asdict(
-        replace(settings, methods=None, parameters={}, folds=len(work.splits) // repeats, repeats=repeats)
-    ) | {
-        "shuffled": data.folds is None
-        and not hasattr(settings.folds, "__len__")
-        and not hasattr(settings.folds, "split"),
+    used = replace(settings, methods=None, parameters={}, folds=len(work.splits) // repeats, repeats=repeats)
+    return asdict(used) | {
+        "shuffled": data.folds is None and isinstance(settings.folds, Integral | None),
         "assay": work.problem.assay,
         "preprocess": work.problem.steps,
         "external": external,

@@ -232,10 +232,8 @@ class Model:
         if self.predictor.basis is not None:
             outside |= self.predictor.basis.outside(new.covariates)
         if filled.any():
-            cells, rows_with = (
-                counted(int(filled.sum()), "missing cell"),
-                counted(int(np.count_nonzero(filled)), "sample"),
-            )
+            cells = counted(int(filled.sum()), "missing cell")
+            rows_with = counted(int(np.count_nonzero(filled)), "sample")
             notes.append(f"Filled {cells} in {rows_with} with the training means, at most {filled.max():,} in one.")
         return outside | (filled > _MOSTLY_MISSING * self._needed.sum())
 

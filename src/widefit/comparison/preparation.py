@@ -110,9 +110,7 @@ def prepare(data: Dataset, test: Dataset | None, settings: Settings, inspect_col
     problem = Problem.of(data, None, settings.preprocess, whole_number("--seed", settings.seed, 0))
     assay = judge_assay(data.values, data.schema, settings.assay)
     problem = problem._replace(assay=assay.name)
-    notes = [
-        str(assay) + " --assay picks another." * (settings.assay is None),
-    ]
+    notes = [str(assay) + " --assay picks another." * (settings.assay is None)]
     gaps = _check_covariates(problem, data.ids)
     if not np.array_equal(problem.order, np.arange(len(problem.order))):
         notes.append("The wavelengths were out of order, and have been sorted.")

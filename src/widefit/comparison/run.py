@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from typing import Any
 
@@ -107,11 +108,5 @@ def running_comparison(
             advance(REPORTING, 0)
             outcome, model = conclude(Finished(data, work, collector.results, settings.final), test, settings, prepared)
             scored = [compared for compared in compared_methods if compared.label in set(outcome.scores.method)]
-            live = {
-                result_key: value for result_key, value in collector.results.items() if result_key.kind == "estimator"
-            }
-            yield Comparison(outcome, partial(_same, model), partial(_estimators, work.problem, scored, live))
-
-
-def _same(value: Any) -> Any:
-    return value
+            live = {key: value for key, value in collector.results.items() if key.kind == "estimator"}
+            yield Comparison(outcome, partial(copy, model), partial(_estimators, work.problem, scored, live))

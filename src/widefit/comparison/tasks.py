@@ -48,12 +48,9 @@ def _fit(problem: Problem, training: Training, compared: ComparedMethod, task: T
     with caught_warnings() as warned:
         try:
             fitted, seconds = fit_compared(problem, training, compared, problem.seed_for(1, task.number))
-            is_whole = task.split is None
-            fit = (
-                MethodFit(seconds, 0)
-                if compared.is_baseline
-                else summarise(fitted.model, problem, training, seconds, is_whole)
-            )
+            fit = MethodFit(seconds, 0)
+            if not compared.is_baseline:
+                fit = summarise(fitted.model, problem, training, seconds, task.split is None)
         except Exception as error:
             if isinstance(error, ParameterError) or is_transient(error):
                 raise

@@ -71,9 +71,8 @@ class Prior:
         features = np.array(self.features(keys))
         log_odds = np.log(self.odds(keys) * np.r_[KIND_WEIGHTS / KIND_WEIGHTS.sum(), 1.0][kinds])
         familiar = 0 if present is None else present[features].sum(axis=0)
-        return log_odds + np.log(self.new_feature_odds) * (features >= 0).sum(axis=0), -np.log(
-            self.new_feature_odds
-        ) * familiar
+        novelty = np.log(self.new_feature_odds)
+        return log_odds + novelty * (features >= 0).sum(axis=0), -novelty * familiar
 
 
 def slab_prior(rows: int, largest: float) -> tuple[Array, Array]:

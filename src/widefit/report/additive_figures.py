@@ -77,13 +77,7 @@ def _parts(model: Any) -> tuple[Terms, pd.DataFrame, Array]:
 
 
 def plot_terms(
-    model: Any,
-    count: int = 9,
-    level: float = 0.9,
-    names: Any = None,
-    *,
-    term: str | None = None,
-    ax: Where = None,
+    model: Any, count: int = 9, level: float = 0.9, names: Any = None, *, term: str | None = None, ax: Where = None
 ) -> Figure:
     """What each likely term adds to the prediction. An interaction is drawn at three values of its second feature.
 

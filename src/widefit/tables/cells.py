@@ -14,9 +14,8 @@ from widefit._core.arrays import Array
 from widefit._runtime.memory import require_memory
 from widefit.matrix import MISSING_GENOTYPE, Matrix, with_gaps
 
-MISSING, NUMBER, WORD, NIL = range(
-    4
-)  # A nil, such as None or a dash, is missing among numbers and a label among words.
+# A nil, such as None or a dash, is missing among numbers and a label among words.
+MISSING, NUMBER, WORD, NIL = range(4)
 _FEW_RUNS = 32
 
 

@@ -19,9 +19,8 @@ _MANY_GAPS = 0.2  # Counting seldom fails that often, and among that many counts
 def settle_gaps(table: Table, fill: float | None, named: Sequence[str]) -> None:
     """Writes `fill` into the gaps of the numeric features. Without it, warns where they look like zeros."""
     is_measured = table.cells.count(WORD) == 0
-    is_measured[[*table.reserved, *table.categorical, *(j for j in map(table.position, named) if j is not None)]] = (
-        False
-    )
+    with_roles = [j for j in map(table.position, named) if j is not None]
+    is_measured[[*table.reserved, *table.categorical, *with_roles]] = False
     if fill is not None:
         require_memory(8 * len(table) * len(table.header), f"Filling the gaps of {table.source}")
         numbers = np.require(as_floats(table.cells.numbers), requirements="W")

@@ -35,14 +35,24 @@ class _Poisson(CountRegressor, GeneralisedNet):
         likelihood = workspace.family.likelihood(workspace.y, weights)
         return likelihood if workspace.offset is None else likelihood._replace(offset=workspace.offset[:, 0].copy())
 
-    def _fit_counts(self, workspace: Workspace, exposure: Any) -> Array:
-        """Returns each exposure over their mean. The solver sees only those, whatever the unit of exposure."""
+    def fit(
+        self,
+        X: ArrayLike,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        groups: ArrayLike | None = None,
+        exposure: ArrayLike | None = None,
+    ) -> Self:
+        """The log of `exposure`, one positive number a row, is an offset to the log of the mean count."""
+        workspace = self._workspace(X, y, sample_weight, groups)
         self._had_exposure = exposure is not None
         exposure = _checked_exposure(exposure, len(workspace.y))
-        mean = np.average(exposure, weights=workspace.weights)
+        mean = np.average(exposure, weights=workspace.weights)  # The solver must not see the unit of exposure.
         self.fit_on(replace(workspace, offset=np.log(exposure / mean)[:, None]))
         self.intercept_ -= float(np.log(mean))
-        return exposure / mean
+        if isinstance(self, FamilyNetCV):
+            self.held_out_ *= exposure / mean
+        return self
 
     def predict(self, X: ArrayLike, exposure: ArrayLike | None = None) -> Array:
         """The expected count of each row at its `exposure`, or else the rate for one unit of it."""
@@ -68,31 +78,6 @@ class PoissonNet(_Poisson, FamilyNet):
     2)), so `alpha` is glmnet's `lambda`.
     """
 
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-    ) -> Self:
-        """The log of `exposure`, one positive number a row, is an offset to the log of the mean count."""
-        self._fit_counts(self._workspace(X, y, sample_weight, groups), exposure)
-        return self
-
 
 class PoissonNetCV(_Poisson, FamilyNetCV):
     """`PoissonNet` with alpha chosen by cross-validated deviance."""
-
-    def fit(
-        self,
-        X: ArrayLike,
-        y: ArrayLike,
-        sample_weight: ArrayLike | None = None,
-        groups: ArrayLike | None = None,
-        exposure: ArrayLike | None = None,
-    ) -> Self:
-        """The log of `exposure`, one positive number a row, is an offset to the log of the mean count."""
-        relative_exposure = self._fit_counts(self._workspace(X, y, sample_weight, groups), exposure)
-        self.held_out_ *= relative_exposure
-        return self

@@ -12,15 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.jit import helper
-from widefit._core.simd import (
-    FIELDS,
-    WIDTH,
-    broadcast,
-    load,
-    store,
-    to_float,
-    where,
-)
+from widefit._core.simd import FIELDS, WIDTH, broadcast, load, store, to_float, where
 from widefit.matrix.sorting import sort_lanes
 from widefit.models.trees.cuts import Node
 from widefit.models.trees.rounding import (

@@ -36,14 +36,7 @@ from widefit.models.linear.design import Columns
 from widefit.models.linear.nets import inverse_factor
 from widefit.models.linear.nets.inverse_factor import TOGETHER, packed_length
 from widefit.models.linear.nets.screening import TOLERANCE, rounding_bound
-from widefit.models.linear.products import (
-    Four,
-    add_four,
-    add_multiple,
-    dot,
-    four_by_two_dots,
-    four_dots,
-)
+from widefit.models.linear.products import Four, add_four, add_multiple, dot, four_by_two_dots, four_dots
 
 ROUNDING = 1e-14  # of a gradient, for each unit of the coefficients' total size
 _DEPENDENT = 1e-9  # A column with a smaller squared pivot lies in the span of the active ones.

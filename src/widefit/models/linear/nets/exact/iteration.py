@@ -41,10 +41,7 @@ from widefit.models.linear.nets.exact.active_set import (
 )
 from widefit.models.linear.nets.problem import TRAINING, Batch
 from widefit.models.linear.nets.screening import TOLERANCE
-from widefit.models.linear.products import (
-    dot,
-    first_to_vanish,
-)
+from widefit.models.linear.products import dot, first_to_vanish
 
 _SOLVED, _FULL, _STALLED = range(3)
 

@@ -16,13 +16,7 @@ import numpy as np
 
 from widefit._core.arrays import Array
 from widefit._core.jit import summing_helper, summing_kernel
-from widefit.families.likelihood import (
-    POINT_LAYERS,
-    RESIDUAL,
-    Likelihood,
-    evaluate,
-    mean_loss,
-)
+from widefit.families.likelihood import POINT_LAYERS, RESIDUAL, Likelihood, evaluate, mean_loss
 from widefit.models.linear.nets.newton.active_set import (
     admit,
     extend_factor,

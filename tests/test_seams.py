@@ -34,7 +34,7 @@ def matching(pattern, outside):
 
 
 def test_only_matrices_and_readers_know_how_features_are_stored():
-    storage = r"issparse|np\.int8|MISSING_GENOTYPE|\.tocs[cr]\(|import .*\b(Dense|Sparse|Genotypes)\b"
+    storage = r"issparse|np\.int8|MISSING_GENOTYPE|\.tocs[cr]\(|import .*\b(Dense|Sparse|Genotypes|Packed)\b"
     assert matching(storage, ("matrix/", "tables/")) == []
     assert matching(r"workspace\.X\b", ()) == []
 

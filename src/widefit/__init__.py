@@ -8,6 +8,7 @@ __version__ = "0.2.0"
 # Names are imported on first use, so that the command line starts without the numerical libraries.
 _EXPORTS = {
     "models.additive.estimator": ["SparseAdditive"],
+    "api.associating": ["associate"],
     "api.comparing": ["compare", "compare_file", "discover", "redraw_comparison"],
     "api.planning": ["plan"],
     "api.studying": ["redraw_study", "run_study"],

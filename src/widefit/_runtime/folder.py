@@ -15,7 +15,7 @@ from widefit._runtime.locks import locked
 
 _MANIFEST = ".widefit.json"
 _DRAFTS = ".widefit-drafts"
-_HOLDS = {"study": "a study", "compare": "a comparison"}
+_HOLDS = {"study": "a study", "compare": "a comparison", "associate": "a scan of associations"}
 _FIGURES = "mse top5 top10 fit_seconds noise snr order correlation learning convergence importance bias-variance sweeps"
 # Release 0.1 kept no manifest. Its folders are known by one file, and what it wrote there by marks in the content.
 _UNLISTED = {

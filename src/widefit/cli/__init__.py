@@ -8,7 +8,7 @@ from typer import Option
 from widefit import __version__
 from widefit._core.spelling import on_command_line
 from widefit.cli.common import Command
-from widefit.cli.comparing import compare, predict
+from widefit.cli.comparing import associate, compare, predict
 from widefit.cli.studying import init, plan, report, study
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -31,5 +31,5 @@ def main(
     context.with_resource(on_command_line())
 
 
-for command in (compare, predict, study, plan, report, init):
+for command in (compare, associate, predict, study, plan, report, init):
     app.command(cls=Command)(command)

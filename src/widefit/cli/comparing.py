@@ -22,11 +22,7 @@ from widefit.cli.common import (
 Times = Annotated[list[str] | None, Option(metavar="T1,T2", help="For survival: the times at which to give it.")]
 
 
-@with_options(reading)
-def compare(
-    data: Data,
-    target: Annotated[str, column_option("The column to predict.")],
-    out: Out,
+def roles(
     family: Annotated[str | None, Option(metavar="KIND", help="numeric, classes, survival or counts.")] = None,
     positive: Annotated[str | None, Option(metavar="LABEL", help="The case class, of two.")] = None,
     event: Annotated[str | None, Option(metavar="COLUMN[=VALUE]", help="Whether the time ended in the event.")] = None,
@@ -34,14 +30,24 @@ def compare(
     categories: Annotated[list[str] | None, names_option("Columns whose numbers are codes of categories.")] = None,
     covariates: Annotated[list[str] | None, names_option("Columns that every method adjusts for.")] = None,
     groups: Annotated[str | None, column_option("Rows with the same value stay together in every split.")] = None,
-    fold_column: Annotated[str | None, column_option("Your own folds.")] = None,
-    test: Annotated[Path | None, Option(metavar="FILE", help="An external test set, laid out like DATA.")] = None,
     assay: Annotated[
         str | None, Option(metavar="KIND", help="genotypes, counts, proportions, spectra or other; by default judged.")
     ] = None,
     preprocess: Annotated[
         list[str] | None, names_option("In order: snv, msc, savgol[:WINDOW:ORDER:DERIVATIVE], log, log1p, cpm, clr.")
     ] = None,
+    annotation: Annotated[Path | None, Option(metavar="FILE", help="Symbols and the like, joined by feature.")] = None,
+) -> None:
+    """The options that say what a table's columns are."""
+
+
+@with_options(roles, reading)
+def compare(
+    data: Data,
+    target: Annotated[str, column_option("The column to predict.")],
+    out: Out,
+    fold_column: Annotated[str | None, column_option("Your own folds.")] = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="An external test set, laid out like DATA.")] = None,
     standardize: Annotated[bool, Option(help="Scale each feature to unit variance in linear methods.")] = True,
     methods: Annotated[
         list[str] | None, names_option("What to compare; by default ridge, lasso, elastic_net, forest, additive, auto.")
@@ -62,7 +68,6 @@ def compare(
     panel: Annotated[
         str | None, Option(metavar="K|auto", help="Save a model of K features, or of as few as will do.")
     ] = None,
-    annotation: Annotated[Path | None, Option(metavar="FILE", help="Symbols and the like, joined by feature.")] = None,
     times: Times = None,
     jobs: Jobs = None,
     scheduler: Scheduler = None,
@@ -79,6 +84,23 @@ def compare(
 def print_comparison(result: Any, out: Path) -> None:
     saving = "".join(f"{note}\n" for note in result.outcome.saving)
     echo(f"{result}\n\n{saving}Report: {out / 'report.html'}")
+
+
+@with_options(roles, reading)
+def associate(
+    data: Data,
+    target: Annotated[str, column_option("The column to test the features against.")],
+    out: Out,
+    fdr: Annotated[float, Option(metavar="RATE", help="The share of reported associations that may be false.")] = 0.1,
+    jobs: Annotated[int | None, Option(metavar="N", help="Threads for genotypes; by default one a core.")] = None,
+    **options: Any,
+) -> None:
+    """Test each feature by itself. Genotypes get a mixed model, and a heritability."""
+    options = arguments(locals())
+    with mistakes_as_messages():
+        from widefit.api.associating import associate_file
+
+        echo(f"{associate_file(**options)}\n\nReport: {out / 'report.html'}")
 
 
 @with_options(reading)

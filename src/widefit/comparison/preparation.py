@@ -18,6 +18,7 @@ from widefit.comparison.training import usable_rows
 from widefit.matrix import as_matrix
 from widefit.tables import FEWEST_ROWS, Dataset
 from widefit.tables.assay import judge_assay
+from widefit.tables.loci import chromosome_codes
 
 _COLUMNS_COMPARED = 4000  # Two rows that agree in this many agree in the rest.
 _CELLS_COMPARED = 2**23
@@ -110,6 +111,8 @@ def prepare(data: Dataset, test: Dataset | None, settings: Settings, inspect_col
     problem = Problem.of(data, None, settings.preprocess, whole_number("--seed", settings.seed, 0))
     assay = judge_assay(data.values, data.schema, settings.assay)
     problem = problem._replace(assay=assay.name)
+    if assay.name == "genotypes":
+        problem = problem._replace(chromosomes=chromosome_codes(problem.feature_names, data.about_features))
     notes = [str(assay) + " --assay picks another." * (settings.assay is None)]
     gaps = _check_covariates(problem, data.ids)
     if not np.array_equal(problem.order, np.arange(len(problem.order))):

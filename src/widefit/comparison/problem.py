@@ -26,6 +26,7 @@ class Problem(NamedTuple):
     seed: int
     exposure: Array | None = None
     assay: str = "other"
+    chromosomes: Array | None = None  # codes, of genotypes
 
     @classmethod
     def of(cls, data: Dataset, groups: Array | None, steps: tuple[str, ...], seed: int) -> Problem:

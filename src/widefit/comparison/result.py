@@ -12,7 +12,7 @@ from widefit._core.errors import InputError
 from widefit._core.wording import brief
 from widefit.comparison.features import Rankings
 from widefit.comparison.figure_data import FigureData
-from widefit.comparison.findings import Findings, named_sets
+from widefit.comparison.findings import Findings, annotated, heritability_table, named_sets
 from widefit.comparison.fits import Description
 from widefit.comparison.model import Model
 from widefit.comparison.verdict import Verdict
@@ -60,6 +60,8 @@ class Comparison:
         Each method's held-out scores, the tests between pairs of methods, and the predictions behind them.
     discoveries, associations : DataFrame or None
         Sets of features that matter given all the others, and each feature by itself.
+    heritability : DataFrame or None
+        For genotypes, the markers' share of the variance that the covariates leave.
     panel : DataFrame or None
         Held-out error against the number of features.
     features : DataFrame
@@ -74,7 +76,17 @@ class Comparison:
         Doubts about the data, and what was read.
     """
 
-    TABLES: ClassVar = "scores", "paired", "features", "predictions", "discoveries", "associations", "panel", "samples"
+    TABLES: ClassVar = (
+        "scores",
+        "paired",
+        "features",
+        "predictions",
+        "discoveries",
+        "associations",
+        "panel",
+        "samples",
+        "heritability",
+    )
 
     outcome: Outcome
     _load_model: Callable[[], Model]
@@ -100,11 +112,7 @@ class Comparison:
         return self._refit()
 
     def _annotated(self, table: pd.DataFrame, key: str) -> pd.DataFrame:
-        about = self.outcome.about_features
-        if about is None:
-            return table
-        renamed = {name: f"{name} (annotation)" for name in table}
-        return table.join(about.set_index("feature").rename(columns=renamed), on=key)
+        return annotated(table, key, self.outcome.about_features)
 
     @cached_property
     def features(self) -> pd.DataFrame:
@@ -120,6 +128,10 @@ class Comparison:
         if self.outcome.findings is None or (table := self.outcome.findings.associations) is None:
             return None
         return self._annotated(table.assign(feature=self.outcome.rankings.names[table.feature]), "feature")
+
+    @property
+    def heritability(self) -> pd.DataFrame | None:
+        return heritability_table(self.outcome.target, getattr(self.outcome.findings, "heritability", None))
 
     def __repr__(self) -> str:
         table = self.scores.to_string(index=False, float_format=brief, na_rep="")

@@ -16,6 +16,7 @@ from widefit.models.covariates import Basis, choose_basis
 from widefit.tuning.workspace import Covariates, Workspace
 
 _FEATURES_TESTED = 5000  # A covariate's shape shows in this many features if it shows in any large share of them.
+_CELLS_TESTED = 2**22  # With many rows it shows in fewer.
 # The covariates' standardised effects have a prior deviation of 1.25 on the link's scale. That is weak, and keeps a
 # batch with a single class or no event finite.
 _PRIOR_PRECISION = 1.25**-2
@@ -40,7 +41,13 @@ def covariate_basis(problem: Problem, rows: Array, X: Matrix) -> Basis:
     scores = problem.family.scores(problem.y[rows], problem.weights[rows])
     is_text = problem.schema.is_text[problem.schema.is_covariate]
     groups = None if problem.groups is None else problem.groups[rows]
-    return choose_basis(problem.covariates[rows], is_text, scores, X.spaced(_FEATURES_TESTED), groups)
+    return choose_basis(
+        problem.covariates[rows],
+        is_text,
+        scores,
+        X.spaced(min(_FEATURES_TESTED, _CELLS_TESTED // len(rows) + 1)),
+        groups,
+    )
 
 
 def _covariates(columns: Array, workspace: Workspace) -> Covariates:

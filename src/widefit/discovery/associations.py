@@ -78,9 +78,14 @@ def associations(
         regressions = [Regressions(samples, family, target) for target in contrasts.values()]
         table["effect"], table["se"], places = _effects(samples, regressions).T
         table["p_value"] = _p_values(samples, regressions).where(table.effect.notna())
+    return with_q_values(table, places, list(contrasts), family)
+
+
+def with_q_values(table: pd.DataFrame, places: Array, labels: list[int], family: Family) -> pd.DataFrame:
+    """The finished table. `places` says which of the contrasts with these labels each effect is on."""
     tested = table.p_value.dropna()
     table["q_value"] = pd.Series(false_discovery_control(tested), tested.index, dtype=float)
     if family.outputs > 1:
-        names = pd.Series(class_names(np.array(list(contrasts)), family), dtype=str)
+        names = pd.Series(class_names(np.array(labels), family), dtype=str)
         table["class"] = names.reindex(np.where(table.effect.isna(), -1, places)).array
     return table.rename_axis("feature").reset_index()

@@ -7,11 +7,12 @@ discounted for the skewness and kurtosis of both sides, or for uneven noise. doc
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc, log_ndtr, ndtri_exp
+from scipy.special import fdtrc, ndtri_exp
 
 from widefit._core.arrays import Array
 from widefit.discovery.moderation import moderated, shrunk
 from widefit.discovery.regressions import Regressions
+from widefit.discovery.saddlepoint import lowered_for_shape
 from widefit.discovery.samples import AnalysisRows
 from widefit.families.batched import BatchedDesign
 from widefit.matrix.scaling import centred, orthonormal
@@ -235,30 +236,11 @@ def _for_noise(squares: Array, freedom: Array, own: ColumnStatistics) -> Array:
     return np.maximum(_on_freedom(squares / ratios, np.maximum(actual, 1), freedom), by_signs)
 
 
-def _log_tail(z: Array, jump: Array, rising: Array) -> Array:
-    """The saddlepoint's log P(Z > z), where Z has variance 1 and is made of Poisson jumps up and down of one size."""
-    falling = 1 - rising
-    drift = jump * z + rising - falling
-    growth = (drift + np.sqrt(drift**2 + 4 * rising * falling)) / (2 * rising)
-    tilt = np.log(growth)
-    root = np.sqrt(2 * (tilt * drift - rising * (growth - 1) - falling * (1 / growth - 1))) / jump
-    curved = tilt / jump * np.sqrt(rising * growth + falling / growth)
-    return log_ndtr(-root - np.log(curved / root) / root)
-
-
 def _for_shape(squares: Array, freedom: Array, own: ColumnStatistics) -> Array:
-    """Squared t statistics, given the skewness and kurtosis that Pitman's moments give a permuted correlation."""
+    """Squared t statistics, lowered for the columns' shapes, which borrow from each other."""
     skewness, kurtosis, smooth = own.skewness.copy(), own.kurtosis.copy(), ~own.is_heaped
     skewness[smooth] = shrunk(skewness[smooth], 6 / own.rows[smooth])[0]
     kurtosis[smooth] = shrunk(kurtosis[smooth], 24 / own.rows[smooth])[0]
     kurtosis[smooth] = kurtosis[smooth].clip(0)  # In a smooth column, two humps are the effect itself.
-    n = own.rows[:, None]
-    third = skewness[:, None] * own.score_skewness * (n - 2) / (n * np.sqrt(n - 1))
-    fourth = kurtosis[:, None] * own.score_kurtosis * (n - 2) * (n - 3) / (n * (n**2 - 1))
-    jump = np.sqrt(np.maximum(fourth, third**2).clip(1e-6))
-    rising = (0.5 + third / jump / 2).clip(1e-6, 1 - 1e-6)
-    # Within one deviation the saddlepoint is unstable, and nothing is at stake.
-    z = np.sqrt(np.maximum((freedom + 1) * squares / (freedom + squares), 1))
-    tails = np.logaddexp(_log_tail(z, jump, rising), _log_tail(z, jump, 1 - rising))
-    kept = np.minimum(ndtri_exp(np.minimum(tails, 0) - np.log(2)) ** 2 / z**2, 1)
-    return freedom * kept * squares / (freedom + (1 - kept) * squares)
+    shape = skewness[:, None] * own.score_skewness, kurtosis[:, None] * own.score_kurtosis
+    return lowered_for_shape(squares, freedom, own.rows[:, None], *shape)

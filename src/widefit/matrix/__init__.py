@@ -1,4 +1,4 @@
-"""The features behind one interface, whether they are stored dense, sparse or as small integers."""
+"""The features behind one interface, whether they are stored dense, sparse, as small integers or packed."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -8,9 +8,20 @@ from widefit._core.arrays import Array
 from widefit.matrix.base import Matrix, Stored
 from widefit.matrix.dense import Dense, unshifted
 from widefit.matrix.genotype import MISSING_GENOTYPE, Genotypes
+from widefit.matrix.packed import Packed
 from widefit.matrix.sparse import Sparse
 
-__all__ = ["MISSING_GENOTYPE", "NUMBER_TYPES", "Matrix", "Stored", "as_matrix", "kept_types", "unshifted", "with_gaps"]
+__all__ = [
+    "MISSING_GENOTYPE",
+    "NUMBER_TYPES",
+    "Matrix",
+    "Packed",
+    "Stored",
+    "as_matrix",
+    "kept_types",
+    "unshifted",
+    "with_gaps",
+]
 
 NUMBER_TYPES = [np.float64, np.float32, np.int8, np.uint8, np.int64]  # that new rows may keep until they are read
 
@@ -24,6 +35,8 @@ def as_matrix(X: Matrix | Stored | ArrayLike, weights: Array | None = None) -> M
     """Wrap an array, a SciPy sparse matrix or what a matrix has `stored`. Rows of no weight have no say in `origin`."""
     if isinstance(X, Matrix):
         return X
+    if isinstance(X, tuple) and len(X) == 3:
+        return Packed(X[0], int(X[1]), X[2])
     if isinstance(X, tuple):
         return Genotypes(*X) if len(X) == 2 else Sparse(csc_array(X[:3], shape=tuple(X[3])))
     if issparse(X):

@@ -193,6 +193,12 @@ class Matrix(ABC):
         block *= reciprocal(deviation[features, None])
         return block
 
+    def standard_singles(self, features: Index, out: Array) -> Array:
+        """The `standardised` block in single precision, written into the first rows of `out`."""
+        block = self.standardised(features)
+        out[: len(block)] = block
+        return out[: len(block)]
+
     def _fill_moments(self, weights: Array, mean: Array, deviation: Array) -> None:
         for part, block in self._padded_blocks(None):
             _moments(block, weights, mean, deviation, part.start)

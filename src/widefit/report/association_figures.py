@@ -2,8 +2,6 @@
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -11,29 +9,18 @@ from widefit._core.arrays import Array
 from widefit._core.errors import InputError
 from widefit.comparison.result import Comparison, Outcome
 from widefit.report.drawing import LIGHT_GREY, MAIN, Margins, Where, guide, label, name_points, panels, plain, points
-from widefit.report.features import annotation, discovered, shown_names, strongest_associations
+from widefit.report.features import discovered, shown_names, strongest_associations
 from widefit.report.held_out import outcome_of
 from widefit.report.spectrum_figures import draw_line, label_spectrum, spectra_of
 from widefit.report.targets import view_of
+from widefit.tables.loci import loci_of
 
-# As in chr2:136608646:G:A.
-_LOCUS = r"^(?:[Cc]hr)?(?P<chromosome>[0-9]{1,2}|[XYZW]|MT?)[:_](?P<position>\d{3,10})(?:[:_].*)?$"
 _MOST_CHROMOSOMES_NAMED = 30
 _MOST_NAMED = 5
 
 
 def loci(outcome: Outcome) -> pd.DataFrame | None:
-    """Each feature's chromosome and position, if most have them in the file, the annotation or their names."""
-    chromosome = annotation(outcome, ("chromosome", "chrom", "chr"))
-    position = annotation(outcome, ("position", "pos", "bp"))
-    if chromosome is None or position is None:
-        parts = pc.extract_regex(pa.array(outcome.rankings.names, pa.string()), _LOCUS)
-        chromosome = pc.struct_field(parts, "chromosome").dictionary_encode().to_pandas()
-        position = pc.struct_field(parts, "position").cast(pa.float64()).to_pandas()
-    position = pd.to_numeric(position, errors="coerce").to_numpy(dtype=np.float64, na_value=np.nan)
-    placed = chromosome.notna().to_numpy() & (position > 0)  # PLINK writes 0 for a position that is not known.
-    table = pd.DataFrame({"chromosome": chromosome.array, "position": position})[placed]
-    return table if placed.mean() >= 0.5 else None
+    return loci_of(outcome.rankings.names, outcome.about_features)
 
 
 def _associations(outcome: Outcome) -> pd.DataFrame:
@@ -90,8 +77,8 @@ def _natural(name: str) -> tuple[bool, int, str]:
     return not name.isdecimal(), int(name) if name.isdecimal() else 0, name
 
 
-def draw_manhattan(outcome: Outcome, placed: pd.DataFrame, ax: Where = None) -> Figure:
-    heights = _heights(_associations(outcome))
+def _draw_genome(placed: pd.DataFrame, heights: Array, ax: Where) -> tuple[Figure, Axes, Array]:
+    """Also returns where each feature lies along the axis."""
     codes, found = pd.factorize(placed.chromosome)
     names = [(f"{name:g}" if isinstance(name, float) else str(name)).removeprefix("chr") for name in found]
     order = sorted(range(len(names)), key=lambda k: _natural(names[k]))
@@ -112,7 +99,38 @@ def draw_manhattan(outcome: Outcome, placed: pd.DataFrame, ax: Where = None) -> 
         ax.set_xticks((ends - lengths / 2)[named], [plain(names[order[k]], 6) for k in named], fontsize=7.5)
     ax.margins(x=0.01)
     label(ax, x="chromosome" if len(names) > 1 else f"position on chromosome {plain(names[0])} (Mb)")
+    return figure, ax, x
+
+
+def draw_manhattan(outcome: Outcome, placed: pd.DataFrame, ax: Where = None) -> Figure:
+    heights = _heights(_associations(outcome))
+    figure, ax, x = _draw_genome(placed, heights, ax)
     _mark(ax, outcome, x, heights)
+    return figure
+
+
+def draw_scan(table: pd.DataFrame, placed: pd.DataFrame, fdr: float) -> Figure:
+    """A Manhattan plot of associations alone, with the clearest of each of a few chromosomes named."""
+    heights, passed = _heights(table), table[table.q_value <= fdr]
+    figure, ax, x = _draw_genome(placed, heights, None)
+    if len(passed):
+        guide(ax, y=heights[passed.index].min())
+    ranked = placed.reindex(passed.sort_values("p_value").index).dropna()
+    leads = ranked.drop_duplicates("chromosome").index[:_MOST_NAMED]
+    ax.margins(y=0.08)
+    name_points(ax, x[leads], heights[leads], (plain(name, 20) for name in table.feature[leads]))
+    ax.set_ylabel("-log10 of the p-value", fontsize=9)
+    return figure
+
+
+def draw_quantiles(table: pd.DataFrame) -> Figure:
+    """A QQ plot: the p-values against those that chance would give."""
+    heights = np.sort(_heights(table.dropna(subset="p_value")))[::-1]
+    expected = -np.log10((np.arange(len(heights)) + 0.5) / len(heights))
+    figure, (ax,) = panels(1, height=3.6, margins=Margins(top=0.2), lone_width=4.6)
+    points(ax, expected, heights, MAIN, cells=(120, 120))
+    guide(ax, 0, 0)
+    label(ax, x="expected -log10 of the p-value", y="observed")
     return figure
 
 

@@ -15,9 +15,10 @@ from widefit._runtime.workers import Workers
 from widefit.comparison.clusters import STRONG
 from widefit.comparison.fits import TOP
 from widefit.comparison.result import Comparison, Outcome
+from widefit.discovery.mixed_model import inflation
 from widefit.report import features, overview
 from widefit.report.additive_figures import plot_terms, shown_terms, terms_of
-from widefit.report.association_figures import draw_along_spectrum, draw_manhattan, loci, plot_volcano
+from widefit.report.association_figures import draw_along_spectrum, draw_manhattan, draw_quantiles, loci, plot_volcano
 from widefit.report.feature_figures import plot_features_against_target
 from widefit.report.held_out import flagged_samples
 from widefit.report.page import embedded, write_page
@@ -59,6 +60,12 @@ def _score_table(outcome: Outcome) -> pd.DataFrame:
     return table.rename(columns=_HEADINGS | headings)
 
 
+def _places(outcome: Outcome, positions: pd.Series) -> list[str]:
+    placed = loci(outcome)
+    rows = [] if placed is None else placed.reindex(positions).itertuples()
+    return ["" if pd.isna(row.position) else f"{row.chromosome}:{row.position:.0f}" for row in rows]
+
+
 def _association_table(outcome: Outcome) -> pd.DataFrame:
     table = features.strongest_associations(outcome, 10)
     if table.empty:
@@ -70,6 +77,7 @@ def _association_table(outcome: Outcome) -> pd.DataFrame:
     shown = {
         "feature": outcome.rankings.names[table.feature],
         "symbol": features.symbols(outcome, table.feature),
+        "place": _places(outcome, table.feature),
         "effect of one SD": table.scaled.to_numpy(),
         "on the odds of": list(table.get("class", [])),
         "p": table.p_value.to_numpy(),
@@ -109,6 +117,10 @@ def _figures(result: Comparison) -> dict[str, Callable[[], Figure]]:
         "volcano": (plot_volcano, tested and placed is None and not is_spectrum),
         "associations": (lambda _: draw_along_spectrum(outcome), tested and is_spectrum),
         "manhattan": (lambda _: draw_manhattan(outcome, placed), placed is not None),
+        "qq": (
+            lambda _: draw_quantiles(result.associations),
+            tested and outcome.findings and outcome.findings.is_genomic,
+        ),
         "panel": (plot_panel, outcome.panel is not None),
         "samples": (plot_samples, len(flagged_samples(outcome))),
         "terms": (partial(plot_terms, count=6), terms is not None and len(shown_terms(terms))),
@@ -152,6 +164,7 @@ def write_comparison_report(result: Comparison, folder: Path, jobs: int | None =
         discoveries=features.discovery_table(outcome, _MOST_SETS),
         associations=_association_table(outcome),
         associated=0 if associations is None else int((associations.q_value <= outcome.settings["fdr"]).sum()),
+        inflation=None if associations is None else inflation(associations.p_value),
         stability=stability,
         stability_names=features.shown_names(outcome, stability.index),
         leads=features.association_leads(outcome, 3),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from widefit._core.arrays import Array
 from widefit._core.checks import require_time_and_event
 from widefit._core.errors import InputError
 from widefit.tables.conditions import parse_conditions
@@ -16,6 +17,7 @@ from widefit.tables.frames import table_from_python
 from widefit.tables.gaps import settle_gaps
 from widefit.tables.options import Reading
 from widefit.tables.pivot import widened
+from widefit.tables.raw_table import Table
 from widefit.tables.read import recode
 from widefit.tables.roles import Roles
 from widefit.tables.samples import Samples
@@ -127,6 +129,13 @@ def _samples(
     return samples, roles
 
 
+def _place_on(table: Table, chromosomes: Array) -> None:
+    if chromosomes.shape != table.header.shape:
+        raise InputError(f"chromosomes has {chromosomes.size:,} labels; X has {len(table.header):,} columns.")
+    about = pd.DataFrame() if table.about_features is None else table.about_features
+    table.about_features = about.assign(chromosome=chromosomes)
+
+
 def datasets_from_python(
     X: Any,
     y: Any,
@@ -141,6 +150,7 @@ def datasets_from_python(
     long: Sequence[str] = (),
     fill: float | None = None,
     annotation: str | Path | None = None,
+    chromosomes: Any = None,
     **given: Any,
 ) -> tuple[Dataset, Dataset | None]:
     """The training set, and the test set if there is one.
@@ -151,6 +161,8 @@ def datasets_from_python(
     reading = Reading(layer=layer, missing=tuple(missing), where=where, long=tuple(long), fill=fill)
     samples, roles = _samples(X, y, given, reading)
     roles = roles._replace(family=family, positive=positive, categories=categories)
+    if chromosomes is not None:
+        _place_on(samples.main, np.asarray(chromosomes))
     data = select(samples, roles)
     if annotation is not None:
         add_annotation(data, annotation)

@@ -89,7 +89,10 @@ def _features(table: Table, rows: Array, schema: Schema, needed: Array, notes: l
     if len(failed := np.intersect1d(columns[needed], [j for j, why in table.reserved.items() if why == FAILED])):
         notes.append(f"Used {listing(table.names[failed])} of {table.source}, though they are {FAILED}.")
     values, unseen = _read(table, rows, columns[found], schema, found, notes)
-    if (flipped := totals[found] > 0).any():
+    flipped = totals[found] > 0
+    if isinstance(values, Matrix) and (flipped.any() or len(found) < len(columns)):
+        values = values.cells
+    if flipped.any():
         values, counts = values.copy(), values[:, flipped]
         values[:, flipped] = np.where(counts == MISSING_GENOTYPE, counts, totals[found][flipped] - counts)
     return _spread(values, found, len(columns)), unseen

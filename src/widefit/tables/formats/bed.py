@@ -6,10 +6,9 @@ import numpy as np
 import pandas as pd
 
 from widefit._core.errors import InputError
-from widefit._runtime.memory import require_memory
+from widefit.matrix import Packed
 from widefit.tables.cells import Cells
 from widefit.tables.formats.alleles import describe_variants
-from widefit.tables.formats.extra import omics_library
 from widefit.tables.formats.plink import read_fam, with_samples
 from widefit.tables.options import Request
 from widefit.tables.raw_table import Table
@@ -32,18 +31,18 @@ def read(path: Path, request: Request) -> Table:
     with path.open("rb") as file:
         if file.read(len(_MAGIC)) != _MAGIC:
             raise InputError(f"{path.name} is not PLINK's binary genotypes. A BED file of regions is not data to fit.")
+        by_variant = file.read(1) != b"\0"
     for suffix in (".bim", ".fam"):
         if not path.with_suffix(suffix).is_file():
             raise InputError(f"{path.name} needs {path.with_suffix(suffix).name} in the same folder.")
-    bed_reader = omics_library("bed_reader", path.name)
-    size = path.stat().st_size
-    require_memory(2 * _GENOTYPES_IN_A_BYTE * size, f"Reading {path.name}")  # twice, for samples that are set aside
     samples, variants = read_fam(path.with_suffix(".fam"), request), _variants(path.with_suffix(".bim"))
-    if size != _HEADER_BYTES + len(variants) * -(-len(samples) // _GENOTYPES_IN_A_BYTE):
+    lines, length = (len(variants), len(samples)) if by_variant else (len(samples), len(variants))
+    shape = lines, -(-length // _GENOTYPES_IN_A_BYTE)
+    if path.stat().st_size != _HEADER_BYTES + shape[0] * shape[1]:
         listed = f"the {len(samples):,} samples and {len(variants):,} variants of its .fam and .bim"
         raise InputError(f"{path.name} does not have the size for {listed}. Is it cut short, or from another fileset?")
-    with bed_reader.open_bed(path, iid_count=len(samples), sid_count=len(variants), num_threads=1) as bed:
-        genotypes = bed.read(dtype="int8")
+    packed = Packed(np.memmap(path, np.uint8, "r", _HEADER_BYTES, shape), length)
+    genotypes = packed if by_variant else packed.cells.T
     more = {name: variants[name].to_numpy() for name in ("other_allele", "chromosome", "position")}
     names, about = describe_variants(variants["variant"].to_numpy(), variants["allele"].to_numpy(), **more)
     return with_samples(Table(path.name, names, Cells.of_numbers(genotypes), about_features=about), samples)

@@ -42,7 +42,7 @@ plugins:
             filters:  # What scikit-learn documents, the Attributes sections have, or only widefit calls.
               - "!^_|_$"
               - "!^(set_.*|get_.*|score|families|[A-Z_]+)$"
-              - "!^(fit_on|record|chosen|tuning_curve|account|members|described|held_out|takes|suits|takes_compact)$"
+              - "!^(fit_on|record|chosen|tuning_curve|account|members|described|headline|held_out|takes|suits|takes_compact)$"
 
 nav:
   - Home: index.md

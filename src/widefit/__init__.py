@@ -14,6 +14,7 @@ _EXPORTS = {
     "api.studying": ["redraw_study", "run_study"],
     "models.auto.estimator": ["AutoClassifier", "AutoRegressor", "AutoSurvival"],
     "models.kernels.estimators": ["GaussianProcess", "GaussianProcessClassifier", "GaussianProcessSurvival"],
+    "models.genomic.gblup": ["GBLUP", "GBLUPClassifier", "GBLUPSurvival"],
     "models.pls": ["PLSCV", "PLSClassifierCV"],
     "models.kernels.svm": ["SVCCV", "SVRCV"],
     "comparison.model": ["Model"],

@@ -134,7 +134,7 @@ def compare(
     standardize: bool = True,
     folds: Any = None,
     cv: Any = None,
-    repeats: int = 3,
+    repeats: int | None = None,
     seed: int = 0,
     fdr: float = 0.1,
     discoveries: bool = True,
@@ -204,8 +204,8 @@ def compare(
         Whether linear methods scale each feature to unit variance.
     folds, cv : int, splitter or list of (train, test), optional
         Two names for the outer splits. By default 5 shuffled folds, stratified and with groups kept whole.
-    repeats : int, default 3
-        How often a number of folds is shuffled and run.
+    repeats : int, optional
+        How often a number of folds is shuffled and run: by default 3, or 1 for a large table of genotypes.
     seed : int, default 0
         The seed of every random choice.
     fdr : float, default 0.1

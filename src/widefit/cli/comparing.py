@@ -58,7 +58,7 @@ def compare(
     folds: Annotated[
         int | None, Option(metavar="K", help="Outer folds; by default 5, or one for each group if fewer.")
     ] = None,
-    repeats: Annotated[int, Option(metavar="R", help="Repeats of the cross-validation.")] = 3,
+    repeats: Annotated[int | None, Option(metavar="R", help="Of the cross-validation: 3, or 1 for a cohort.")] = None,
     seed: Annotated[int, Option(metavar="S", help="The seed of every random choice.")] = 0,
     set: Annotated[
         list[str] | None, Option(metavar="METHOD.PARAMETER=VALUE", help="Change a method; repeatable.")

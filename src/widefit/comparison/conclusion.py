@@ -10,6 +10,7 @@ from widefit._core.spelling import spelled
 from widefit._runtime.caught import warning_notes
 from widefit.comparison import final_model, verdict
 from widefit.comparison.alerts import sample_alerts, sample_table
+from widefit.comparison.candidates import candidate_table, predictive_ability
 from widefit.comparison.collecting import Work
 from widefit.comparison.domain import fit_domain
 from widefit.comparison.features import rank_features
@@ -49,6 +50,12 @@ def _score_table(finished: Finished, scorer: Scorer) -> pd.DataFrame:
         n_selected=[np.mean([fit.n_selected for fit in fits[1:]]) for fits in finished.fits.values()],
         fit_seconds=[np.mean([fit.seconds for fit in fits[1:]]) for fits in finished.fits.values()],
     )
+    if finished.predictor.is_genetic:
+        abilities = [
+            np.nan if label in finished.baselines else predictive_ability(scorer, label, finished.baseline)
+            for label in finished.fits
+        ]
+        table.insert(len(scorer.scores.columns), "predictive_ability", abilities)
     if not scorer.is_cross_validated:
         table[f"cv_{scorer.family.loss}"] = [finished.validated.mean(label) for label in finished.fits]
     return table
@@ -132,5 +139,6 @@ def conclude(finished: Finished, test: Dataset | None, settings: Settings, prepa
         notes=list(map(spelled, _notes(finished, test, prepared))),
         saving=list(map(spelled, final_model.saving_notes(model, finished, settings))),
         settings=_used_settings(settings, finished.work, data, test is not None),
+        candidates=candidate_table(finished, choice, model),
     )
     return outcome, model

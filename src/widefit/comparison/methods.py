@@ -60,7 +60,8 @@ def _check_penalty_factor(compared: ComparedMethod, problem: Problem) -> None:
 
 def default_methods(problem: Problem) -> dict[str, bool]:
     """Whether each suits the table."""
-    names = (name for name in registry.methods_for(problem.family.name) if registry.METHODS[name].default)
+    methods = {name: registry.METHODS[name] for name in registry.methods_for(problem.family.name)}
+    names = (name for name, method in methods.items() if (method.for_cohorts if problem.is_cohort else method.default))
     return {name: registry.build(name, family=problem.family.name).suits(problem.values) for name in names}
 
 

@@ -96,7 +96,10 @@ class Model:
         exposure : array, optional
             For counts, each row's exposure, if X does not hold it.
         """
-        prediction = self._predict(self._samples(X, covariates), exposure, [], flags=False)[0]
+        return self.headline(self._predict(self._samples(X, covariates), exposure, [], flags=False)[0])
+
+    def headline(self, prediction: Array) -> Array:
+        """What `predict` makes of the record's prediction."""
         if self.predictor.family.has_labels:
             return self.output.columns(prediction, OutputOptions())["predicted"]
         return prediction
@@ -148,9 +151,9 @@ class Model:
         if times is not None:
             self._output_of("survival", "--times")
         notes = list(samples.notes)
-        prediction, outside = self._predict(samples, exposure, notes, flags=True)
+        prediction, beside = self._predict(samples, exposure, notes, flags=True)
         columns = self.output.columns(prediction, OutputOptions(level, checked_times(times)))
-        table = pd.DataFrame({"id": samples.ids, **columns, "out_of_domain": outside})
+        table = pd.DataFrame({"id": samples.ids, **columns, **beside})
         table.attrs["notes"] = list(map(spelled, notes))
         return table
 
@@ -237,8 +240,17 @@ class Model:
             notes.append(f"Filled {cells} in {rows_with} with the training means, at most {filled.max():,} in one.")
         return outside | (filled > _MOSTLY_MISSING * self._needed.sum())
 
-    def _predict(self, samples: Samples, exposure: Any, notes: list[str], flags: bool) -> tuple[Array, Array | None]:
-        new = values_like(samples, self.schema, np.arange(len(samples.ids)), notes, self._needed)
+    def _predict(
+        self, samples: Samples, exposure: Any, notes: list[str], flags: bool
+    ) -> tuple[Array, dict[str, Array]]:
+        """The prediction and, with `flags`, the table's last columns."""
+        new = values_like(
+            samples, self.schema, np.arange(len(samples.ids)), notes, self._needed, self.predictor.is_genetic
+        )
         (prediction,) = self.predictor.predict([self.record], new.values, new.covariates, self.schema)
-        outside = self._doubts(new, prediction, notes) if flags else None
-        return prediction * self._exposure(samples, exposure, notes), outside
+        beside = {}
+        if flags and self.predictor.is_genetic:
+            beside["from_features"] = self.predictor.from_features(self.record, prediction, new.covariates, self.schema)
+        if flags:
+            beside["out_of_domain"] = self._doubts(new, prediction, notes)
+        return prediction * self._exposure(samples, exposure, notes), beside

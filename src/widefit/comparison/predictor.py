@@ -6,8 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
+from widefit._runtime.threads import blocks
 from widefit.families import Family
-from widefit.matrix import Matrix
+from widefit.matrix import Matrix, as_matrix
+from widefit.matrix.base import CELLS_IN_A_BLOCK
 from widefit.models.blend import widened
 from widefit.models.covariates import Basis
 from widefit.models.records import Record, saved
@@ -33,6 +35,7 @@ class Predictor(NamedTuple):
     limits: tuple[float, float]
     basis: Basis | None  # of the covariates
     least_reads: float = 0.0  # Removing the depth would hide that a sample has too few to be like the training rows.
+    is_genetic: bool = False  # whether the features' part of a prediction is a breeding value or a polygenic score
 
     @property
     def width(self) -> int:
@@ -55,3 +58,13 @@ class Predictor(NamedTuple):
             for rows, block in values.row_blocks()
         ]
         return [np.concatenate(parts) for parts in zip(*by_block)]
+
+    def from_features(self, record: Record, prediction: Array, covariates: Array, schema: Schema) -> Array:
+        """What the features add to each row's eta, against a row with its covariates and the mean of every feature."""
+        at_means = self.encoder.transform(as_matrix(np.full((1, schema.width), np.nan)), schema).dense()
+        columns = np.zeros((len(prediction), 0)) if self.basis is None else self.basis.columns(covariates)
+        distinct, places = np.unique(columns, axis=0, return_inverse=True)
+        parts = (distinct[rows] for rows in blocks(len(distinct), CELLS_IN_A_BLOCK // self.width))
+        inputs = (np.hstack([np.repeat(at_means, len(part), axis=0), part]) for part in parts)
+        without = np.concatenate([self.from_encoded([record], X)[0] for X in inputs])
+        return (self.family.link(prediction) - self.family.link(without)[places])[:, 0]

@@ -17,7 +17,7 @@ from widefit.comparison.settings import Settings
 from widefit.comparison.training import usable_rows
 from widefit.matrix import as_matrix
 from widefit.tables import FEWEST_ROWS, Dataset
-from widefit.tables.assay import judge_assay
+from widefit.tables.assay import Assay, judge_assay
 from widefit.tables.loci import chromosome_codes
 
 _COLUMNS_COMPARED = 4000  # Two rows that agree in this many agree in the rest.
@@ -107,12 +107,16 @@ def _check_covariates(problem: Problem, ids: Array) -> list[str]:
     return [note + advice] if len(incomplete) else []
 
 
-def prepare(data: Dataset, test: Dataset | None, settings: Settings, inspect_columns: bool = True) -> Prepared:
+def prepare(
+    data: Dataset, test: Dataset | None, settings: Settings, inspect_columns: bool = True, assay: Assay | None = None
+) -> Prepared:
     problem = Problem.of(data, None, settings.preprocess, whole_number("--seed", settings.seed, 0))
-    assay = judge_assay(data.values, data.schema, settings.assay)
+    assay = assay or judge_assay(data.values, data.schema, settings.assay)
     problem = problem._replace(assay=assay.name)
     if assay.name == "genotypes":
         problem = problem._replace(chromosomes=chromosome_codes(problem.feature_names, data.about_features))
+    else:
+        data.unlabelled = None  # It would keep the table as it was read in memory.
     notes = [str(assay) + " --assay picks another." * (settings.assay is None)]
     gaps = _check_covariates(problem, data.ids)
     if not np.array_equal(problem.order, np.arange(len(problem.order))):

@@ -12,6 +12,8 @@ from widefit.tables import Dataset, Schema
 from widefit.tables.encoding import Encoder
 from widefit.tables.wavelengths import spectral_order
 
+_COHORT_CELLS = 2**26  # From here the usual defaults would take hours.
+
 
 class Problem(NamedTuple):
     values: Matrix
@@ -40,6 +42,11 @@ class Problem(NamedTuple):
     @property
     def feature_names(self) -> Array:
         return self.schema.names[: self.values.shape[1]]
+
+    @property
+    def is_cohort(self) -> bool:
+        """Whether these are genotypes too many for the usual methods and repeats."""
+        return self.assay == "genotypes" and self.values.shape[0] * self.values.shape[1] > _COHORT_CELLS
 
     @property
     def covariate_widths(self) -> Array:

@@ -46,6 +46,7 @@ class Outcome(NamedTuple):
     notes: list[str]
     saving: list[str]  # what to know before sharing the model
     settings: dict[str, Any]
+    candidates: pd.DataFrame | None = None
 
 
 @dataclass(frozen=True, repr=False)
@@ -62,6 +63,8 @@ class Comparison:
         Sets of features that matter given all the others, and each feature by itself.
     heritability : DataFrame or None
         For genotypes, the markers' share of the variance that the covariates leave.
+    candidates : DataFrame or None
+        For genotypes, the samples without a target, ranked by the genetic part of their predictions.
     panel : DataFrame or None
         Held-out error against the number of features.
     features : DataFrame
@@ -86,6 +89,7 @@ class Comparison:
         "panel",
         "samples",
         "heritability",
+        "candidates",
     )
 
     outcome: Outcome
@@ -98,6 +102,7 @@ class Comparison:
     predictions = property(lambda self: self.outcome.predictions)
     samples = property(lambda self: self.outcome.samples)
     panel = property(lambda self: self.outcome.panel)
+    candidates = property(lambda self: self.outcome.candidates)
     alerts = property(lambda self: self.outcome.alerts)
     notes = property(lambda self: self.outcome.notes)
 

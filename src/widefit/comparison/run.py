@@ -3,13 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from widefit._core.checks import real_number, whole_number
 from widefit._core.errors import InputError
 from widefit._core.spelling import spelled
-from widefit._core.wording import counted
+from widefit._core.wording import counted, listing
 from widefit._runtime.console import Messenger
 from widefit._runtime.fits import Fits
 from widefit._runtime.workers import Workers, open_workers
@@ -28,7 +29,9 @@ from widefit.comparison.tasks import WHOLE, ResultKey, Task, run_task
 from widefit.discovery.panels import panel_sizes
 from widefit.models.base import Estimator
 from widefit.tables import Dataset
+from widefit.tables.assay import judge_assay
 
+_REPEATS = 3
 _SECONDS_TO_REPORT = 1.5  # It hardly depends on the table or the methods.
 
 
@@ -49,6 +52,17 @@ def _panel_sizes(problem: Problem, settings: Settings) -> list[int]:
                 f"--panel is {wanted}, but a panel from these data can have at most {min(p, 1000):,} features."
             )
     return panel_sizes(n, p, wanted)
+
+
+def _sized_defaults(problem: Problem, settings: Settings) -> list[str]:
+    """Notes on how the defaults differ for this table's size."""
+    methods = default_methods(problem) if settings.methods is None else {}
+    notes = [f"Left out {name}, which would expand this compact table." for name, suits in methods.items() if not suits]
+    if problem.is_cohort and methods:
+        notes.append(f"For a cohort of this size the methods are {listing(methods)}; --methods picks others.")
+    if problem.is_cohort and settings.repeats is None:
+        notes.append("For a cohort of this size the cross-validation is run once; --repeats asks for more.")
+    return notes
 
 
 def _worker_count(
@@ -85,7 +99,11 @@ def running_comparison(
         say(note)
     if settings.times is not None and not target_of(data.family).takes_times:
         raise InputError("--times is for a survival target, which needs --event.")
-    plain = Problem.of(data, None, (), 0)
+    assay = judge_assay(data.values, data.schema, settings.assay)
+    plain = Problem.of(data, None, (), 0)._replace(assay=assay.name)
+    chosen = _sized_defaults(plain, settings)
+    if settings.repeats is None:
+        settings = replace(settings, repeats=1 if plain.is_cohort else _REPEATS)
     compared_methods, sizes = make_methods(plain, settings), _panel_sizes(plain, settings)
     fdr = checked_fdr(settings.fdr) if settings.discoveries else None
     foreign = [compared.estimator for compared in compared_methods if not (compared.seeded or compared.is_baseline)]
@@ -94,9 +112,8 @@ def running_comparison(
         plain._replace(steps=settings.preprocess), compared_methods, settings, 1 if scheduler else jobs
     )
     with open_workers(count, scheduler, foreign, say) as workers, messenger.announcing_compilation():
-        prepared = prepare(data, test, settings)
-        unsuited = [name for name, suits in default_methods(plain).items() if not suits and settings.methods is None]
-        prepared.notes.extend(f"Left out {name}, which would expand this compact table." for name in unsuited)
+        prepared = prepare(data, test, settings, assay=assay)
+        prepared.notes.extend(chosen)
         for text in [*prepared.notes, *(f"Check this: {alert}" for alert in prepared.alerts)]:
             say(text)
         work = Work(prepared.problem, outer_splits(prepared.problem, data, settings), compared_methods, sizes, fdr)

@@ -15,7 +15,7 @@ class Settings:
     preprocess: tuple[str, ...] = ()
     standardize: bool = True
     folds: Any = None  # a number, a splitter or a list of splits
-    repeats: int = 3
+    repeats: int | None = None
     seed: int = 0
     fdr: float = 0.1
     discoveries: bool = True

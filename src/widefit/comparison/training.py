@@ -72,12 +72,13 @@ def train_on(problem: Problem, rows: Array) -> Training:
     encoder, X = problem.encode(rows)
     y, weights = problem.y[rows], problem.weights[rows]
     groups = None if problem.groups is None else group_codes(problem.groups[rows], len(rows))
-    workspace = Workspace(X, y, problem.family, weights, groups, assay=problem.assay)
+    workspace = Workspace(X, y, problem.family, weights, groups, assay=problem.assay, is_cohort=problem.is_cohort)
     basis = covariate_basis(problem, rows, X) if problem.covariates.shape[1] else None
     if basis is not None and (columns := basis.columns(problem.covariates[rows])).any():
         workspace = replace(workspace, covariates=_covariates(columns, workspace))
     basis = basis if workspace.covariates else None
     predictor = Predictor(problem.family, encoder, X.range, problem.family.limits(y, weights), basis)
+    predictor = predictor._replace(is_genetic=problem.assay == "genotypes" and problem.family.outputs == 1)
     if problem.assay == "counts":
         reads = encoder.reads(problem.table(rows))
         predictor = predictor._replace(least_reads=float(np.quantile(reads, _SHALLOW)) / 2)

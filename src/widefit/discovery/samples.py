@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -72,6 +73,17 @@ class AnalysisRows:
     def features(self) -> int:
         """The number of the user's features."""
         return int(self.sources.max(initial=-1)) + 1
+
+    @cached_property
+    def mean_filled(self) -> Matrix:
+        counts, sums = self.X.observed()
+        return self.X.filled(sums / np.maximum(counts, 1))
+
+    def on_table_rows(self, vectors: Array) -> Array:
+        """Vectors over the rows of X whose products with a column are those of these with what `read` makes of it."""
+        spread = np.zeros((len(vectors), self.X.shape[0]))
+        spread[:, self.kept] = vectors if self.pooling is None else vectors / self.pooling.sum(axis=1) @ self.pooling
+        return spread
 
     def spaced_columns(self, most: int) -> Array:
         """All the columns or, if they are more than `most`, that many evenly spaced."""

@@ -3,6 +3,7 @@
 import numpy as np
 
 from widefit._core.arrays import Array
+from widefit._runtime.threads import blocks
 from widefit.discovery.chains import CHAINS, Chains
 from widefit.discovery.samples import AnalysisRows
 from widefit.discovery.terms import (
@@ -19,16 +20,17 @@ from widefit.discovery.terms import (
     parts_of,
     standard_scores,
 )
-from widefit.matrix.scaling import centred
+from widefit.matrix.scaling import centred, spreads
 
 _BATCH_CELLS, _SMALLEST_BATCH = 2**20, 64
 _PAIR_PRODUCTS = 2e9  # the multiplications that the search over all pairs may take
+# In a larger table, only so many times the columns that are wanted are scored. A curve with no slope is then missed.
+_CELLS_SCORED, _PLAUSIBLE = 2**27, 5
 _PAIRS_KEPT = 300
 _SUBSTITUTES = 150
 _MOST_OUTLIERS = 40
-_LEAST_MISS = (
-    2.0  # deviations, plus a tenth of the shift's own. No shift would be drawn for a row that is missed by less.
-)
+# In deviations, plus a tenth of the shift's own. No shift would be drawn for a row that is missed by less.
+_LEAST_MISS = 2.0
 LEAST_CORRELATION = 0.5  # between a feature and its stand-ins; a looser set would name no one thing
 
 
@@ -120,19 +122,33 @@ class TermScorer:
         )
 
 
+def _plausible_columns(samples: AnalysisRows, scorer: TermScorer, count: int) -> Array:
+    """Those whose line follows a chain's residuals most closely, and those that could stand in for a model's member."""
+    probes = samples.on_table_rows(centred(scorer.probes * scorer.chains.nuisance.root)).astype(np.float32)
+    probes /= spreads(probes)
+    X, space = samples.mean_filled, np.empty((_SMALLEST_BATCH, len(probes.T)), np.float32)
+    parts = blocks(X.shape[1], len(space))
+    likeness = np.abs(np.concatenate([X.standard_singles(part, space) @ probes.T for part in parts]))
+    of_members, of_residuals = likeness[:, :-CHAINS].max(axis=1, initial=0), likeness[:, -CHAINS:].max(axis=1)
+    return np.union1d(best(of_members, count), best(of_residuals, count))
+
+
 def promising_columns(samples: AnalysisRows, scorer: TermScorer, count: int) -> tuple[Array, Array]:
     """One pass over all of X, for the columns whose line or bowl scores best, and for those that may be in a pair."""
-    scores, variance_trend = np.empty((2, len(samples.sources)))
+    columns = np.arange(len(samples.sources))
+    if len(columns) * len(samples.y) > _CELLS_SCORED:
+        columns = _plausible_columns(samples, scorer, _PLAUSIBLE * count)
+    scores, variance_trend = np.empty((2, len(columns)))
     spread = centred(scorer.residual() ** 2)
-    columns = np.arange(len(scores))
-    for run in (columns[batch] for batch in batches(len(columns), samples)):
+    for batch in batches(len(columns), samples):
+        run = columns[batch]
         lines, bowls = np.empty((2, len(run), len(samples.y)), dtype=np.float32)
         for block in samples.blocks(np.arange(len(run))):
             values = standard_scores(samples.read(run[block]))
             lines[block], bowls[block] = (completed(SHAPES[k].values(values, values), samples) for k in (PLAIN, BOWL))
-        scores[run] = np.maximum(scorer.scores(lines, keys_of(PLAIN, run)), scorer.scores(bowls, keys_of(BOWL, run)))
-        variance_trend[run] = bowls @ spread
-    return best(scores, count), best(variance_trend, count)
+        scores[batch] = np.maximum(scorer.scores(lines, keys_of(PLAIN, run)), scorer.scores(bowls, keys_of(BOWL, run)))
+        variance_trend[batch] = bowls @ spread
+    return columns[best(scores, count)], columns[best(variance_trend, count)]
 
 
 def _strongest_products(left: Array, right: Array, count: int) -> tuple[Array, Array, Array]:

@@ -104,7 +104,7 @@ class Matrix(ABC):
 
     def beside(self, columns: Array) -> Matrix:
         """With a few dense columns after the features."""
-        return _Derived((self.shape[0], self.shape[1] + columns.shape[1]), partial(_read_beside, self, columns))
+        return _Beside(self, _Derived(columns.shape, partial(np.take, columns, axis=1)))
 
     def mapped(self, function: Cellwise) -> Matrix:
         """With a function of each cell, which must leave a zero as it is."""
@@ -283,7 +283,56 @@ class _Derived(Matrix):
         self._read = read
 
     def dense(self, features: Index = ALL) -> Array:
-        return self._read(np.arange(*features.indices(self.shape[1])) if isinstance(features, slice) else features)
+        return self._read(_positions(features, self.shape[1]))
+
+
+class _Beside(Matrix):
+    """Two matrices side by side, each of which does its own arithmetic."""
+
+    def __init__(self, first: Matrix, second: Matrix) -> None:
+        self.shape = first.shape[0], first.shape[1] + second.shape[1]
+        self._parts = first, second
+
+    def _side_by_side(self, compute: Callable[[Matrix], Array]) -> Array:
+        return np.concatenate([compute(part) for part in self._parts], axis=-1)
+
+    def take(self, features: Index) -> Array:
+        (first, second), features = self._parts, _positions(features, self.shape[1])
+        if (own := features < first.shape[1]).all():
+            return first.take(features)
+        block = np.empty((len(features), self.shape[0]))
+        block[own], block[~own] = first.take(features[own]), second.take(features[~own] - first.shape[1])
+        return block
+
+    def dense(self, features: Index = ALL) -> Array:
+        return self.take(features).T + self.origin[features]
+
+    @cached_property
+    def origin(self) -> Array:
+        return self._side_by_side(lambda part: part.origin)
+
+    @cached_property
+    def lengths(self) -> Array:
+        return self._side_by_side(lambda part: part.lengths)
+
+    def moments(self, weights: Array) -> tuple[Array, Array]:
+        mean, deviation = self._side_by_side(lambda part: np.array(part.moments(weights)))
+        return mean, deviation
+
+    def products(self, vectors: Array) -> Array:
+        return self._side_by_side(lambda part: part.products(vectors))
+
+    def single_products(self, vectors: Array) -> Array:
+        return self._side_by_side(lambda part: part.single_products(vectors))
+
+    def subset(self, rows: Index = ALL, features: Index = ALL) -> Matrix:
+        if features is not ALL:
+            return super().subset(rows, features)
+        return _Beside(*(part.subset(rows) for part in self._parts))
+
+
+def _positions(features: Index, p: int) -> Array:
+    return np.arange(*features.indices(p)) if isinstance(features, slice) else features
 
 
 def _read_subset(matrix: Matrix, rows: Array, kept: Array, features: Array) -> Array:
@@ -293,12 +342,6 @@ def _read_subset(matrix: Matrix, rows: Array, kept: Array, features: Array) -> A
 def _read_filled(matrix: Matrix, fill: Array, features: Array) -> Array:
     block = matrix.dense(features)
     return np.where(np.isnan(block), fill[features], block)
-
-
-def _read_beside(matrix: Matrix, columns: Array, features: Array) -> Array:
-    own, block = features < matrix.shape[1], np.empty((matrix.shape[0], len(features)))
-    block[:, own], block[:, ~own] = matrix.dense(features[own]), columns[:, features[~own] - matrix.shape[1]]
-    return block
 
 
 def _read_mapped(matrix: Matrix, function: Cellwise, features: Array) -> Array:

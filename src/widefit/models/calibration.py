@@ -9,6 +9,10 @@ from widefit._core.arrays import Array
 from widefit.families import Classes, Family
 from widefit.models.line import fit_line
 from widefit.models.records import Record, saved
+from widefit.tuning.stacking import StackingRows
+from widefit.tuning.workspace import Workspace
+
+_LEAST_SLOPE = 0.05  # Held-out rows can miss a weak signal. A small slope costs nothing, and keeps its ranking.
 
 
 @saved("calibrated")
@@ -58,3 +62,14 @@ def calibrate(family: Family, y: Array, scores: Array, weights: Array) -> Calibr
     counts = as_counts(weights)
     doubted = _Doubted(cast(Classes, family).labels, 1 / (counts.sum() + 1))
     return Calibrated(family, *fit_line(doubted, y, scores, counts, spread=np.inf, least=0.0))
+
+
+def score_line(workspace: Workspace, held: StackingRows, scores: Array) -> Calibrated:
+    """The line that turns held-out predictions of `residual_scores` into eta."""
+    family, y, weights = workspace.family, workspace.y, workspace.weights
+    if family.is_least_squares:
+        return Calibrated(family, 1.0, family.null(y, weights))
+    if family.has_labels:
+        return calibrate(family, held.y, scores, held.weights)
+    slope = family.score_slope(y, weights)
+    return Calibrated(family, *fit_line(family, held.y, scores, held.weights, slope, slope, _LEAST_SLOPE * slope))

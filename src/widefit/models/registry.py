@@ -9,6 +9,7 @@ from widefit._core.wording import listing, suggestion
 from widefit.models.additive.estimator import SparseAdditive
 from widefit.models.auto.estimator import AutoClassifier, AutoRegressor, AutoSurvival
 from widefit.models.footprint import Footprint
+from widefit.models.genomic.gblup import GBLUP, GBLUPClassifier, GBLUPSurvival
 from widefit.models.kernels.estimators import GaussianProcess, GaussianProcessClassifier, GaussianProcessSurvival
 from widefit.models.kernels.svm import SVCCV, SVRCV
 from widefit.models.linear.cox import CoxNet, CoxNetCV
@@ -71,6 +72,7 @@ class Method:
     builders: Mapping[str, Callable[[str, Mapping[str, Any]], Any]]  # by the name of the family
     footprint: Footprint = field(default_factory=Footprint)
     default: bool = False  # whether `compare` tries it unasked
+    for_cohorts: bool = False  # the same on a large table of genotypes, where only these are quick enough
     compared: Mapping[str, Any] = field(default_factory=dict)  # parameters that `compare` sets
 
 
@@ -103,6 +105,7 @@ _COMPARED_FOREST = {"importance": "permutation", "n_estimators": "auto", "min_sa
 # Rounded up from the peaks that benchmarks/memory.py shows. An active set or a process stops growing at `longest_side`.
 _SPECTRUM = Footprint(0.5, squares=16)
 _PATH = Footprint(1, squares=6, longest_side=2500, row_bytes=2000)
+_KINSHIP = Footprint(0, squares=6, longest_side=2500, row_bytes=10_000)
 _TREES = Footprint(1, row_bytes=2000)
 _KERNEL = Footprint(5, kernels=4)
 _PROCESS = Footprint(1.5, squares=10, longest_side=2500, row_bytes=6000)
@@ -113,7 +116,8 @@ METHODS = {
     "mean": Method(_for_all(Mean, Frequencies, NoRisk), Footprint(0)),
     "ols": Method({"numeric": Builder(OLS)}, Footprint(3, squares=4)),
     "ridge": Method({"numeric": Builder(RidgeCV, Ridge), **_nets(0.0)}, _SPECTRUM, default=True),
-    "lasso": Method({"numeric": Builder(LassoCV, Lasso), **_nets(1.0)}, _PATH, default=True),
+    "gblup": Method(_for_all(GBLUP, GBLUPClassifier, GBLUPSurvival), _KINSHIP, for_cohorts=True),
+    "lasso": Method({"numeric": Builder(LassoCV, Lasso), **_nets(1.0)}, _PATH, default=True, for_cohorts=True),
     "relaxed_lasso": Method({"numeric": Builder(LassoCV, Lasso, relax=True)}, _PATH),
     "elastic_net": Method({"numeric": Builder(ElasticNetCV, ElasticNet), **_nets(0.5)}, _PATH, default=True),
     "best_subset": Method({"numeric": Builder(BestSubset)}),
@@ -131,6 +135,7 @@ METHODS = {
         _for_all(AutoRegressor, AutoClassifier, AutoSurvival),
         Footprint(4, squares=20, longest_side=2500, row_bytes=22_000),
         default=True,
+        for_cohorts=True,
     ),
 }
 

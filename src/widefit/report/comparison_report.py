@@ -43,6 +43,7 @@ _HEADINGS = {
     "balanced_accuracy": "balanced accuracy",
     "c_index": "C-index",
     "integrated_brier": "integrated Brier",
+    "predictive_ability": "predictive ability",
     "n_selected": "features used",
     "fit_seconds": "seconds a fit",
 }

@@ -53,6 +53,7 @@ _DESCRIPTIONS = {
     "bagging": ("bagged trees", None),
     "boosting": ("gradient-boosted trees", "boosting"),
     "additive": ("a sparse Bayesian additive model", None),
+    "gblup": ("genomic best linear unbiased prediction", None),
     "gp": ("a Gaussian process", "gp"),
     "auto": ("a stacked blend of models", "stacking"),
     "log": ("taking logarithms", None),
@@ -71,7 +72,7 @@ _DESCRIPTIONS = {
 _SELECTION = "picks some of the features and adds up their weighted contributions"
 PLAINLY = {
     "ols": "adds up a weighted contribution from every feature",
-    "ridge": "adds up a small weighted contribution from every feature",
+    **dict.fromkeys(["ridge", "gblup"], "adds up a small weighted contribution from every feature"),
     **dict.fromkeys(["lasso", "relaxed_lasso", "elastic_net", "best_subset", "stepwise"], _SELECTION),
     "pls": "condenses the features into a few components, and predicts from those",
     **dict.fromkeys(["svm", "svr", "gp"], "predicts from the samples that are most alike"),

@@ -1,7 +1,7 @@
 """Giving a table's columns their roles: target, features, covariates, groups and folds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +48,7 @@ class Dataset:
     about_features: pd.DataFrame | None = None  # what the file says of each, by name: chromosome, position, symbol
     covariates: Array = field(default_factory=lambda: np.empty((0, 0)))  # float64, coded as `values`; NaN where missing
     events: dict[str, bool] | None = None  # whether each label of the event column is the event
+    unlabelled: Samples | None = None  # those that have no target
 
     def __post_init__(self) -> None:
         if not self.covariates.size:
@@ -180,6 +181,9 @@ def select(samples: Samples, roles: Roles) -> Dataset:
     data.folds = sample_labels(samples, roles.folds, "--fold-column", target.rows)
     data.id_column = None if main.id_position is None else main.header[main.id_position] or None
     data.about_features = _about_features(main, features.columns)
+    if len(target.rows) < len(samples.ids):
+        data.unlabelled = replace(samples, notes=[])
+        data.unlabelled.keep(np.setdiff1d(np.arange(len(samples.ids)), target.rows))
     data.notes = [_overview(data, main), *notes, *_about_cells(schema, [features, *covariates])]
     return data
 

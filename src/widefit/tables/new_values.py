@@ -99,18 +99,22 @@ def _features(table: Table, rows: Array, schema: Schema, needed: Array, notes: l
 
 
 def values_like(
-    samples: Samples, schema: Schema, kept: Array, notes: list[str], needed: Array | None = None
+    samples: Samples, schema: Schema, kept: Array, notes: list[str], needed: Array | None = None, lenient: bool = False
 ) -> NewValues:
-    """These samples' values in the schema's columns. Features outside the mask `needed` may be absent."""
+    """These samples' values in the schema's columns. Features outside the mask `needed` may be absent.
+
+    If `lenient`, a sample that the table of a covariate lacks has a gap there.
+    """
     needed = np.ones(schema.width, dtype=bool) if needed is None else needed[: schema.width]
     values, unseen = _features(samples.main, samples.rows[kept], schema, needed, notes)
-    covariates = np.empty((len(kept), len(schema.names) - schema.width))
+    covariates = np.full((len(kept), len(schema.names) - schema.width), np.nan)
     for k, name in enumerate(schema.names[schema.width :]):
         column = samples.require(name, "The model").take(kept)
-        rows = covariate_rows(column, samples.ids[kept])
+        has_row = column.rows >= 0
+        rows = column.rows[has_row] if lenient else covariate_rows(column, samples.ids[kept])
         part, strange = _read(
             column.table, rows, np.array([column.position]), schema, np.array([schema.width + k]), notes
         )
-        covariates[:, k] = as_floats(part)[:, 0]
-        unseen |= strange
+        covariates[has_row, k] = as_floats(part)[:, 0]
+        unseen[has_row] |= strange
     return NewValues(with_gaps(values), covariates, unseen)

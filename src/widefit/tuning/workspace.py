@@ -55,6 +55,7 @@ class Workspace:
     offset: Array | None = None  # rows x outputs of a known part of eta, which a model leaves out of what it predicts
     covariates: Covariates | None = None  # see models/adjusting.py
     assay: str | None = None  # what kind of measurement the features are, if that has been judged
+    is_cohort: bool = False  # whether the rows are from a large table of genotypes
     _known: dict[Hashable, object] = field(default_factory=dict, init=False, repr=False)
 
     @property
@@ -88,7 +89,11 @@ class Workspace:
         offset = None if self.offset is None else self.offset[rows]
         target = self.y[rows], self.family, self.weights[rows], groups, offset
         return Workspace(
-            self.matrix.subset(rows), *target, self.covariates and self.covariates.on_rows(rows), self.assay
+            self.matrix.subset(rows),
+            *target,
+            self.covariates and self.covariates.on_rows(rows),
+            self.assay,
+            self.is_cohort,
         )
 
     @property

@@ -29,6 +29,7 @@ class Default(NamedTuple):
 # Half of the prior goes to the processes, which are many models in one. A family goes without the methods it lacks.
 DEFAULTS = {
     "gp": Default(4.0, "Gaussian processes"),
+    "gblup": Default(1.0, "GBLUP"),
     "ridge": Default(0.5, "ridge"),
     "lasso": Default(0.5, "the lasso"),
     "log_lasso": Default(0.5, "the lasso on logarithms"),
@@ -37,6 +38,7 @@ DEFAULTS = {
     "additive": Default(1.0, "the sparse additive model"),
     "mean": Default(0.5, "the model without features"),
 }
+_FOR_COHORTS = "gblup", "lasso", "mean"  # many small effects, a few large ones, and none
 # Past these, a forest would take most of the blend's time and memory, and boosting stands in for it.
 _FOREST_ROWS = 10_000
 _FOREST_CELLS = 2**21  # rows x the features that one split tries
@@ -78,11 +80,14 @@ def build_members(given: Any, family: str, shared: dict[str, Any]) -> dict[str, 
 
 def suitable(defaults: dict[str, Any], workspace: Workspace) -> dict[str, Any]:
     """The default members that are worth fitting to this table."""
+    if workspace.is_cohort:
+        return {name: defaults[name] for name in _FOR_COHORTS if name in defaults}
     X, outputs = workspace.matrix, workspace.family.outputs
     rows, features = int(np.count_nonzero(workspace.weights)), X.shape[1]
     tried = features_per_split(defaults["forest"].max_features, features) if "forest" in defaults else np.inf
     has_forest = rows <= _FOREST_ROWS and rows * tried <= _FOREST_CELLS
     wanted = {
+        "gblup": False,  # The linear process is the same model.
         "forest": has_forest,
         "boosting": not has_forest or rows >= max(_BOOSTING_ROWS, features * outputs / _BOOSTING_FEATURES),
         "log_lasso": is_skewed(workspace),

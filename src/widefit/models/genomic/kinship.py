@@ -21,12 +21,20 @@ type Blocks = Iterator[tuple[Array, Array]]
 
 
 class Kinship:
-    """`fixed` is an orthonormal basis of C, as columns. `passed` is called after each pass over the markers."""
+    """`fixed` is an orthonormal basis of C, as columns. `passed` is called after each pass over the markers.
+
+    With `root`, the roots of the rows' weights, K's rows and columns are multiplied by it, as y and C must have been.
+    """
 
     def __init__(
-        self, matrix: Matrix, fixed: Array, n_jobs: int | None = None, passed: Callable[[], None] = lambda: None
+        self,
+        matrix: Matrix,
+        fixed: Array,
+        n_jobs: int | None = None,
+        passed: Callable[[], None] = lambda: None,
+        root: Array | float = 1.0,
     ) -> None:
-        self.matrix, self.fixed = matrix, fixed
+        self.matrix, self.fixed, self.root = matrix, fixed, root
         self.n, self.freedom = len(fixed), len(fixed) - fixed.shape[1]
         self._n_jobs, self._passed = n_jobs, passed
         variances = matrix.standard[1] ** 2
@@ -56,15 +64,21 @@ class Kinship:
             yield from thread_map(lambda span: work(in_blocks(span)), spans, self._n_jobs)
         self._passed()
 
+    def _singles(self, vectors: Array) -> Array:
+        return np.ascontiguousarray((vectors * self.root).T, np.float32)
+
     def products(self, vectors: Array) -> Array:
         """Markers x vectors, with the standardised markers."""
-        singles = np.ascontiguousarray(vectors.T, np.float32)
+        singles = self._singles(vectors)
         return np.concatenate(list(self.over_markers(lambda span: np.concatenate([Z @ singles for _, Z in span]))))
 
     def times(self, vectors: Array, shares: Array | None = None) -> Array:
-        """K times projected vectors. `shares`, markers x vectors, gives each vector a K of its own markers."""
+        """K times vectors. `shares`, markers x vectors, gives each vector a K of its own markers."""
+        if shares is None and self.is_small:
+            return vectors @ self.whole
+        vectors = self.projected(vectors)
         shares = (self.counted / self.counted.sum())[:, None].astype(np.float32) if shares is None else shares
-        singles = np.ascontiguousarray(vectors.T, np.float32)
+        singles = self._singles(vectors)
 
         def work(span: Blocks) -> Array:
             total = np.zeros(vectors.shape, np.float32)
@@ -72,12 +86,13 @@ class Kinship:
                 total += ((Z @ singles) * shares[markers]).T @ Z
             return total
 
-        return self.projected(sum(self.over_markers(work, np.flatnonzero(self.counted)), np.zeros(vectors.shape)))
+        total = sum(self.over_markers(work, np.flatnonzero(self.counted)), np.zeros(vectors.shape))
+        return self.projected(total * self.root)
 
     def gram(self, markers: Array) -> Array:
         """The sum of some markers' products, rows x rows and projected on both sides."""
         parts = self.over_markers(lambda span: reduce(iadd, (Z.T @ Z for _, Z in span)), markers, width=1024)
-        return self.projected(self.projected(sum(parts, np.zeros((self.n, self.n)))).T)
+        return self.projected(self.projected(sum(parts, np.zeros((self.n, self.n))) * self.root).T * self.root)
 
     @cached_property
     def whole(self) -> Array:

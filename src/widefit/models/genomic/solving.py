@@ -14,16 +14,26 @@ def _dots(one: Array, other: Array) -> Array:
 
 
 def solve(
-    kinship: Kinship, fit: MixedFit, targets: Array, start: Array, tolerances: Array, shares: Array | None = None
+    kinship: Kinship,
+    fit: MixedFit,
+    targets: Array,
+    start: Array,
+    tolerances: Array,
+    shares: Array | None = None,
+    masks: Array | None = None,
 ) -> Array:
     """Each projected target is dropped once its relative residual is within its tolerance.
 
-    `shares` is as for `Kinship.times`. The fit's leading directions are the preconditioner.
+    `shares` is as for `Kinship.times`. With `masks`, each target is solved on its own rows, and must be 0 on the
+    others. The fit's leading directions are the preconditioner.
     """
     h, solutions, open_ = fit.heritability, start.copy(), np.arange(len(targets))
 
+    def masked(vectors: Array) -> Array:
+        return vectors if masks is None else vectors * masks[open_]
+
     def times(vectors: Array) -> Array:
-        return h * kinship.times(vectors, None if shares is None else shares[:, open_]) + (1 - h) * vectors
+        return masked(h * kinship.times(vectors, None if shares is None else shares[:, open_]) + (1 - h) * vectors)
 
     residuals = targets - times(start) if start.any() else targets.copy()
     limits = tolerances**2 * _dots(targets, targets)[:, 0]
@@ -33,7 +43,7 @@ def solve(
         if not going.any():
             break
         open_, residuals, heading, earlier = open_[going], residuals[going], heading[going], size[going]
-        descent = fit.inverse_times(residuals)
+        descent = masked(fit.inverse_times(residuals))
         size = _dots(residuals, descent)
         heading = descent + size / earlier * heading
         image = times(heading)

@@ -15,17 +15,15 @@ from widefit.families.survival import Baseline
 from widefit.matrix.survey import evenly
 from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
-from widefit.models.calibration import Calibrated, calibrate
+from widefit.models.calibration import score_line
 from widefit.models.kernels.process import KERNELS, Process
 from widefit.models.kernels.selection import Candidate, KernelAverage, search
 from widefit.models.kernels.views import WORDS, ViewChoice, view_choices
-from widefit.models.line import fit_line
 from widefit.models.records import CELLS_PREDICTED, Record, predicted
 from widefit.tuning.stacking import StackingRows
 from widefit.tuning.workspace import Workspace
 
 _FEWEST_ROWS = 3
-_LEAST_SLOPE = 0.05  # Held-out rows can miss a weak signal. A small slope costs nothing, and keeps its ranking.
 _VIEWS = {choice.name: choice for choice in (ViewChoice(name, scaled) for name in WORDS for scaled in (True, False))}
 
 
@@ -106,16 +104,6 @@ class _GaussianProcess(Estimator):
     def _adapts(self, workspace: Workspace) -> bool:
         return self.robust and workspace.family.is_least_squares
 
-    def _line(self, workspace: Workspace, held: StackingRows, scores: Array) -> Calibrated:
-        """The line that turns held-out scores into eta."""
-        family, y, weights = workspace.family, workspace.y, workspace.weights
-        if family.is_least_squares:
-            return Calibrated(family, 1.0, family.null(y, weights))
-        if family.has_labels:
-            return calibrate(family, held.y, scores, held.weights)
-        slope = family.score_slope(y, weights)
-        return Calibrated(family, *fit_line(family, held.y, scores, held.weights, slope, slope, _LEAST_SLOPE * slope))
-
     def _fit(self, workspace: Workspace) -> None:
         family, y, weights, groups = workspace.family, workspace.y, workspace.weights, workspace.groups
         if (count := int(np.count_nonzero(weights))) < _FEWEST_ROWS:
@@ -130,7 +118,7 @@ class _GaussianProcess(Estimator):
         scores = _held_out_scores(workspace, found, process)
         known = ~np.isnan(scores[:, 0])
         held = StackingRows.of(family, y[known], weights[known], None if groups is None else groups[known])
-        response = self._line(workspace, held, scores[known])._replace(parts=(process,))
+        response = score_line(workspace, held, scores[known])._replace(parts=(process,))
         self.model_ = blend_of(workspace, np.ones(1), (response,))
         self.held_out_ = response.of(scores)
         self.components_ = found.table()

@@ -9,7 +9,7 @@ from widefit._core.arrays import Array
 from widefit._runtime.threads import blocks
 from widefit.models.linear.design import Fold
 from widefit.models.linear.nets.path import FoldPaths
-from widefit.models.linear.nets.problem import PenalisedProblem, Solutions
+from widefit.models.linear.nets.problem import PenalisedProblem, Solutions, is_cohort_sized
 from widefit.tuning.curves import Curve
 
 _FREE_DOUBLES = 2**23  # 67 MB, which solvers may hold however small the data
@@ -65,7 +65,7 @@ class CrossValidation:
     def _advance(self, group: slice, alphas: Array, least: int) -> list[Solutions]:
         """To the last alpha, or to where the group has settled if that is after at least `least`."""
         paths = FoldPaths(self._problem.solver, self._folds[group], [*self._tests, None][group], alphas, self.top)
-        interval = self._problem.points_in_a_decade // 5
+        interval = 1 if is_cohort_sized(self.whole.design.matrix) else self._problem.points_in_a_decade // 5
         margin = interval if len(self._groups) > 1 else 0  # Other groups may settle a little later.
         scored = 0
         while scored < len(alphas):

@@ -13,7 +13,7 @@ from widefit.models.linear.design import Fold
 from widefit.models.linear.model import LinearRegressor
 from widefit.models.linear.nets.exact.least_squares import LeastSquares, duality_gap, is_tall
 from widefit.models.linear.nets.net import Net, NetCV
-from widefit.models.linear.nets.newton.generalised import is_large_and_sparse
+from widefit.models.linear.nets.newton.generalised import is_too_large_to_factor
 from widefit.models.linear.nets.newton.ridge import likelihood_problem
 from widefit.models.linear.nets.problem import Mix, PenalisedProblem, Solutions
 from widefit.models.linear.ridge.spectrum import whole_spectrum
@@ -47,10 +47,10 @@ class _NumericNet(Net, LinearRegressor):
         return np.zeros(1)
 
     def _problem(self, workspace: Workspace, whole: Fold, l1_ratio: Any) -> PenalisedProblem:
-        """The exact solver makes its active columns dense, which a large sparse matrix cannot afford."""
+        """The exact solver keeps a factor of its active columns, which a large compact matrix cannot afford."""
         mix, relaxations = _mix(l1_ratio, whole), self._relaxations()
         has_small_gram = is_tall(whole) and whole.n_usable <= _LARGEST_GRAM
-        if is_large_and_sparse(whole.design.matrix) and not has_small_gram and not relaxations.any():
+        if is_too_large_to_factor(whole.design.matrix) and not has_small_gram and not relaxations.any():
             return likelihood_problem(whole, mix, Numeric(), workspace.y, partial(Numeric().likelihood, workspace.y))
         return LeastSquares(whole, mix, relaxations)
 

@@ -10,7 +10,7 @@ from widefit._core.jit import kernel
 from widefit.matrix.base import CELLS_IN_CACHE
 from widefit.models.linear.design import Fold
 from widefit.models.linear.nets.pace import Pace
-from widefit.models.linear.nets.problem import Batch, Solutions, Solver
+from widefit.models.linear.nets.problem import Batch, Solutions, Solver, is_cohort_sized
 from widefit.models.linear.nets.screening import Screen
 
 
@@ -79,7 +79,12 @@ class FoldPath:
         self._fold = fold
         self._rows = rows
         self._spacing = spacing if solver.is_rough else 1
-        self._pace = Pace(fold.n_usable, max(solver.column_length, 1), screens=self.screens)
+        self._pace = Pace(
+            fold.n_usable,
+            max(solver.column_length, 1),
+            screens=self.screens,
+            is_cohort=is_cohort_sized(fold.design.matrix),
+        )
         # Past this share of the inactive coordinates, watching them all is quicker than checking the rest. Sparse
         # columns are checked for all folds in one pass, which costs little.
         self._most_screened = 0.9 if fold.design.matrix.is_sparse else 0.66

@@ -1,6 +1,7 @@
 """How many alphas a batch should have, and how many candidates its working set. Neither changes a solution."""
 
 _SHORTEST_STRIDE, _LONGEST_STRIDE = 4, 12
+_COHORT_STRIDE = 2  # Each candidate is a long dense column, and each alpha past the best one brings hundreds.
 _UNCHECKED_STRIDE = 24  # where the working set always has all the features
 _FEWEST_CANDIDATES, _FREE_CELLS = 128, 2**14  # Fewer features, or fewer of their cells, save next to nothing.
 _CANDIDATES_AN_ENTRANT = 4  # It is hard to foresee which will join.
@@ -11,13 +12,14 @@ _WORK_IN_A_CALL = 2**26  # alphas x active coordinates x rows: about a second, w
 class Pace:
     """One fold's, for so many features whose columns store so many values. A stride is the alphas in a batch."""
 
-    def __init__(self, features: int, column_length: int, *, screens: bool) -> None:
+    def __init__(self, features: int, column_length: int, *, screens: bool, is_cohort: bool = False) -> None:
         self._screens = screens
         self._column_length = column_length
         self._cost_of_check = features + _CELLS_OF_OVERHEAD / column_length  # in columns
         self._fewest_candidates = max(_FEWEST_CANDIDATES, _FREE_CELLS // column_length)
         self._candidates = self._fewest_candidates
-        self._stride = _LONGEST_STRIDE if screens else _UNCHECKED_STRIDE
+        self._longest = _COHORT_STRIDE if is_cohort else _LONGEST_STRIDE
+        self._stride = self._longest if screens else _UNCHECKED_STRIDE
 
     def stride(self, active: int) -> int:
         return min(self._stride, _WORK_IN_A_CALL // ((active + 1) * self._column_length) + 1)
@@ -39,7 +41,7 @@ class Pace:
         if self._screens:
             rate = max(entrants, 1) / stride
             best = max(int((self._cost_of_check / (12 * rate)) ** 0.5), _SHORTEST_STRIDE)
-            self._stride = min(best, _LONGEST_STRIDE, 2 * self._stride)
+            self._stride = min(best, self._longest, 2 * self._stride)
             expected = int(_CANDIDATES_AN_ENTRANT * rate * self._stride)
             self._candidates = max(self._fewest_candidates, 3 * self._candidates // 4, expected)
 

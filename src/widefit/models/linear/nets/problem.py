@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from widefit._core.arrays import Array
+from widefit.matrix import Matrix
 from widefit.matrix.pool import Pool
 from widefit.models.linear.design import Coefficients, Fold
 from widefit.models.linear.model import Path, StoredPath
 
+_COHORT_SIDE, _POINTS_PAST = 2500, 2
+_CLEARLY_WORSE = 1.002  # The first few markers to enter can be false ones, which raise the loss by less.
 DEPTH = 1e-7  # how far below the largest useful alpha a default path can go
 RIDGE_L1 = 1e-3  # Ridge has no largest useful alpha. As in glmnet, it is taken to be that of this l1_ratio.
 TRAINING, HELD_OUT = range(2)
@@ -158,6 +161,17 @@ def has_turned(held_out: Array, training: Array, lag: int) -> Array:
     """
     best = np.minimum.accumulate(held_out)
     return (best >= lagged(best, lag) * (1 - 1e-3)) & (training <= 0.2 * best)
+
+
+def is_cohort_sized(matrix: Matrix) -> bool:
+    """Whether these are genotypes of so many rows that a path's end would hold thousands of long columns."""
+    return matrix.is_compact and not matrix.is_sparse and min(matrix.shape) > _COHORT_SIDE
+
+
+def has_passed_its_best(held_out: Array) -> Array:
+    """With thousands of rows the held-out loss is smooth, and markers have no faint directions to lower it again."""
+    best = np.minimum.accumulate(held_out)
+    return (best >= lagged(best, _POINTS_PAST)) & (held_out > _CLEARLY_WORSE * best)
 
 
 def change(held_out: Array, training: Array, lag: int) -> Array:

@@ -24,7 +24,9 @@ from widefit.models.linear.nets.problem import (
     Solutions,
     Solver,
     change,
+    has_passed_its_best,
     has_turned,
+    is_cohort_sized,
     lagged,
 )
 from widefit.tuning.splits import training_weights
@@ -37,9 +39,9 @@ _SPARSE_FOLD_TOLERANCE, _SPARSE_PATH_TOLERANCE, _LOOSEST = 1e-3, 3e-5, 0.03
 _LARGEST_SMALL_SPARSE = 500  # rows or features
 
 
-def is_large_and_sparse(matrix: Matrix) -> bool:
+def is_too_large_to_factor(matrix: Matrix) -> bool:
     """Whether a factor of its active set would take far longer to keep up than products with its columns take."""
-    return matrix.is_sparse and min(matrix.shape) > _LARGEST_SMALL_SPARSE
+    return min(matrix.shape) > _LARGEST_SMALL_SPARSE if matrix.is_sparse else is_cohort_sized(matrix)
 
 
 class Generalised(PenalisedProblem):
@@ -85,7 +87,7 @@ class Generalised(PenalisedProblem):
         return weights if strata is None else weights * (np.bincount(strata, fold.weights) > 0)[strata]
 
     def solver(self, fold: Fold, test: Array | None, alphas: Array) -> Solver:
-        if is_large_and_sparse(fold.design.matrix) and alphas[-1] > 0:
+        if is_too_large_to_factor(fold.design.matrix) and alphas[-1] > 0:
             tolerance = _SPARSE_PATH_TOLERANCE if test is None else _SPARSE_FOLD_TOLERANCE
             solver = self._solver(fold, alphas, np.minimum(tolerance * alphas[0] / alphas, _LOOSEST), 0)
         else:
@@ -121,6 +123,8 @@ class Generalised(PenalisedProblem):
         lag = self.points_in_a_decade // 2
         best = np.minimum.accumulate(held_out)
         has_risen = (held_out > 1.1 * best) & (best >= lagged(best, self.points_in_a_decade // 3))
+        if is_cohort_sized(self.whole.design.matrix):
+            has_risen = has_passed_its_best(held_out)
         return has_turned(held_out, training, lag) | has_risen | self._is_flat(held_out, training)
 
     def _is_flat(self, held_out: Array, training: Array) -> Array:

@@ -52,11 +52,13 @@ nav:
       - tutorials/survival.md
       - tutorials/counts.md
       - tutorials/spectra.md
+      - tutorials/genotypes.md
   - Guides:
       - choosing.md
       - switching.md
       - comparing.md
       - discoveries.md
+      - genomes.md
       - reading.md
       - studies.md
       - planning.md

@@ -84,9 +84,30 @@ def flour(folder, rng):
     write(folder / "flour.csv", table, "protein")
 
 
+def herd(folder, rng):
+    """A PLINK fileset of 60 families of ten. Weight has many small effects and a large one, of snp700."""
+    rows, markers, family = 600, 1500, np.arange(600) // 10
+    counts = np.zeros((rows, markers), dtype=np.uint8)
+    for parent in rng.random((2, 2, 60, markers)) < rng.uniform(0.15, 0.5, markers):
+        crossovers = (rng.random((rows, markers)) < 0.01).cumsum(axis=1) + rng.integers(2, size=(rows, 1))
+        counts += np.where(crossovers % 2, parent[0, family], parent[1, family])
+    effects = rng.normal(0, 0.5, markers)
+    effects[700] = 14
+    ids, sex = [f"calf{k + 1:03d}" for k in range(rows)], rng.choice(["female", "male"], rows)
+    weight = 250 + (counts - counts.mean(axis=0)) @ effects + 40 * (sex == "male") + rng.normal(0, 14, rows)
+    sheet = pd.DataFrame({"IID": ids, "sex": sex, "weight": weight.round(1)})
+    sheet.assign(weight=sheet.weight.where(np.arange(rows) % 10 > 0)).to_csv(folder / "calves.csv", index=False)
+    codes = np.array([3, 2, 0], dtype=np.uint8)[counts.T]
+    packed = codes[:, ::4] | codes[:, 1::4] << 2 | codes[:, 2::4] << 4 | codes[:, 3::4] << 6
+    (folder / "herd.bed").write_bytes(b"\x6c\x1b\x01" + packed.tobytes())
+    (folder / "herd.fam").write_text("".join(f"f{k} {name} 0 0 0 -9\n" for k, name in zip(family, ids)))
+    places = ((j, j // 150 + 1, j % 150 * 500_000 + 1) for j in range(markers))
+    (folder / "herd.bim").write_text("".join(f"{chromosome} snp{j} 0 {at} A G\n" for j, chromosome, at in places))
+
+
 def write_tables(folder):
     folder.mkdir(parents=True, exist_ok=True)
-    for seed, make in enumerate([mice, tumours, cohort, traps, flour]):
+    for seed, make in enumerate([mice, tumours, cohort, traps, flour, herd]):
         make(folder, np.random.default_rng(seed))
 
 

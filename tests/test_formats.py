@@ -68,10 +68,10 @@ def calls(j, forms=("0/0", "0|1", "1/1")):
     return [forms[int(count)] if count >= 0 else "./." for count in GENOTYPES[:, j]]
 
 
-def test_a_bed_file_stays_one_byte_a_genotype(write, read):
+def test_a_bed_file_stays_two_bits_a_genotype(write, read):
     pytest.importorskip("bed_reader")
     data = read(write_bed(write), annotation=write("genes.tsv", ["Gene symbol", "SNP"], ["LCT", "rs2"], ["X", "rs9"]))
-    assert data.values.nbytes == GENOTYPES.size
+    assert data.values.nbytes == GENOTYPES.size / 4
     assert_array_equal(data.values.dense(), GENOTYPES)
     assert_array_equal(data.y, Y)
     assert list(data.about_features.loc["rs2_A", ["symbol", "chromosome", "position"]]) == ["LCT", "1", 102]
@@ -79,18 +79,21 @@ def test_a_bed_file_stays_one_byte_a_genotype(write, read):
     assert (cases.family.labels, list(cases.ids)) == ((1, 2), IDS[2:])
 
 
-def test_a_broken_fileset_is_named(write, read, monkeypatch):
+def test_a_broken_fileset_is_named(write, read):
     pytest.importorskip("bed_reader")
     path = write_bed(write)
     path.write_bytes(path.read_bytes()[:-1])
     with pytest.raises(InputError, match="cut short"):
         read(path)
-    monkeypatch.setitem(sys.modules, "bed_reader", None)
-    with pytest.raises(InputError, match=r"widefit\[omics\]"):
-        read(path)
     path.with_suffix(".bim").unlink()
     with pytest.raises(InputError, match=r"needs t\.bim"):
         read(path)
+
+
+def test_a_missing_library_is_named_with_its_extra(write, read, monkeypatch):
+    monkeypatch.setitem(sys.modules, "cyvcf2", None)
+    with pytest.raises(InputError, match=r"widefit\[omics\]"):
+        read(write_vcf(write, [("rs0", "C", "A", calls(0))]))
 
 
 def test_vcf_counts_each_alternative_allele(write, read):

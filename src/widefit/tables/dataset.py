@@ -147,7 +147,7 @@ def _about_cells(schema: Schema, parts: list[FeatureColumns]) -> list[str]:
     if schema.is_text.any():
         notes.append(f"Text, encoded as categories: {listing(schema.names[schema.is_text])}.")
     if missing := sum(part.missing for part in parts):
-        notes.append(f"{counted(missing, 'missing cell')} will be filled inside each fold, from its training rows.")
+        notes.append(f"Found {counted(missing, 'missing cell')}. A predictor fills them from its training rows alone.")
     if len(constant := np.concatenate([part.constant for part in parts])):
         notes.append(f"Constant, and so of no use to any method: {listing(constant)}.")
     return notes

@@ -92,6 +92,7 @@ def test_a_cage_that_shares_more_than_genes_is_allowed_for(rng):
     assert inflation(wf.associate(X, y, groups=cages, chromosomes=chromosomes).p_value) < 1.25
 
 
+@pytest.mark.filterwarnings("error")
 def test_many_classes_constants_and_threads(rng):
     X, chromosomes, _ = cohort(rng, 200, 300)
     X[:, 0], y = 1, np.array(list("abc"))[np.where(X[:, 9] + rng.standard_normal(200) / 2 > 1, 2, np.arange(200) % 2)]
@@ -100,6 +101,7 @@ def test_many_classes_constants_and_threads(rng):
     assert one.p_value[:2].isna().all() and one.p_value[2:].notna().all()
     assert (one.p_value.idxmin(), one["class"][9]) == (9, "c")
     assert "heritability" not in one.attrs
+    assert 0.7 < one.attrs["inflation"] < 1.4
     with pytest.raises(wf.InputError, match="3 labels"):
         wf.associate(X, y, chromosomes=[1, 2, 3])
 

@@ -103,6 +103,8 @@ def report(folder: Annotated[Path, Argument(metavar="DIR", help="The --out folde
             from widefit.api.comparing import redraw_comparison
 
             print_comparison(redraw_comparison(folder), folder)
+        elif (folder / "associations.csv").is_file():
+            raise InputError(f"{folder} has no stored results to draw from. Run the command that wrote it again.")
         else:
             from widefit.api.studying import redraw_study
 

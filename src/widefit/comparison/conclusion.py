@@ -41,7 +41,9 @@ def _verdict(finished: Finished, scorer: Scorer, fdr: float) -> tuple[Verdict, p
     if (findings := finished.findings) is not None and findings.associations is not None:
         associated = int((findings.associations.q_value < fdr).sum())
         sets = named_sets(findings.sets, finished.work.problem.feature_names)
-        words = words._replace(features=verdict.features_in_words(sets, fdr, words.skill, associated))
+        words = words._replace(
+            features=verdict.features_in_words(sets, fdr, words.skill, associated, panel.as_good.any())
+        )
     return words, panel
 
 

@@ -12,7 +12,7 @@ from widefit._core.wording import listing
 from widefit.comparison.problem import Problem
 from widefit.comparison.training import covariate_basis, usable_rows
 from widefit.discovery.associations import associations
-from widefit.discovery.mixed_model import FEWEST_MARKERS, Heritability, mixed_associations
+from widefit.discovery.mixed_model import FEWEST_MARKERS, Heritability, MarkerTests, inflation, mixed_associations
 from widefit.discovery.sets import Sets, find_sets
 from widefit.matrix import Matrix, as_matrix
 from widefit.models.records import saved
@@ -29,6 +29,7 @@ class Findings(NamedTuple):
     corrupt: tuple[int, ...] = ()  # the rows that the discoveries leave out
     is_genomic: bool = False  # whether the associations are from the mixed model
     heritability: Heritability | None = None
+    inflation: float = np.nan
 
     def notes(self, ids: Array) -> list[str]:
         if not self.corrupt:
@@ -70,12 +71,11 @@ class Analysis:
             self._with_gaps, self._y, self._problem.family, exposure=exposure, fdr=fdr, seed=seed, **self._given
         )
 
-    def associations(
-        self, n_jobs: int | None = None, passed: Callable[[], None] = lambda: None
-    ) -> tuple[pd.DataFrame, Heritability | None]:
+    def associations(self, n_jobs: int | None = None, passed: Callable[[], None] = lambda: None) -> MarkerTests:
         """For genotypes, `passed` is called after each pass over them, which takes `n_jobs` threads."""
         if self._filled is None:
-            return associations(self._with_gaps, self._y, self._problem.family, **self._given), None
+            table = associations(self._with_gaps, self._y, self._problem.family, **self._given)
+            return MarkerTests(table, None, inflation(table.p_value))
         codes = self._problem.chromosomes
         codes = None if codes is None else codes[self._given["sources"]]
         return mixed_associations(
@@ -90,9 +90,12 @@ def _open_gaps(filled: Matrix, with_gaps: Matrix) -> Matrix:
 def find(problem: Problem, fdr: float, with_associations: bool = True) -> Findings:
     analysis = Analysis(problem)
     found = analysis.sets(fdr)
-    alone, heritability = analysis.associations() if with_associations else (None, None)
     corrupt = tuple(analysis.rows[list(found.corrupt)].tolist())
-    return Findings(found.table, found.details, found.inclusion, alone, corrupt, analysis.is_genomic, heritability)
+    findings = Findings(found.table, found.details, found.inclusion, None, corrupt, analysis.is_genomic)
+    if not with_associations:
+        return findings
+    tests = analysis.associations()
+    return findings._replace(associations=tests.table, heritability=tests.heritability, inflation=tests.inflation)
 
 
 def heritability_table(target: str, found: Heritability | None) -> pd.DataFrame | None:

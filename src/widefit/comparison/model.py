@@ -232,6 +232,10 @@ class Model:
                 outside[rows] |= self.predictor.encoder.reads(block) < self.predictor.least_reads
             if len(some := np.flatnonzero(filled[rows])):
                 outside[rows][some] |= self._rests_on_gaps(values[some], covariates[some], prediction[rows][some])
+        if lacking := int(np.isnan(new.covariates).any(axis=1).sum()):
+            notes.append(
+                f"A missing covariate is taken at its training mean, which flags {counted(lacking, 'sample')}."
+            )
         if self.predictor.basis is not None:
             outside |= self.predictor.basis.outside(new.covariates)
         if filled.any():

@@ -93,7 +93,7 @@ def _check_covariates(problem: Problem, ids: Array) -> list[str]:
     complete = len(usable_rows(problem, np.arange(n)))
     if complete < FEWEST_ROWS:
         cause = f"all of the covariates: {listing(names[gaps.any(axis=0)])} have gaps" if gaps.any() else "a weight"
-        raise InputError(f"Only {counted(complete, 'row')} have {cause}. A comparison needs {FEWEST_ROWS}.")
+        raise InputError(f"Only {counted(complete, 'row')} have {cause}. An analysis needs {FEWEST_ROWS}.")
     if width > complete // 2:
         raise InputError(
             f"The covariates make {width} columns, too many for {complete} rows. Use fewer, or fewer categories."

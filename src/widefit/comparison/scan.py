@@ -12,7 +12,7 @@ from widefit._runtime.threads import one_blas_thread
 from widefit.comparison.findings import Analysis, annotated
 from widefit.comparison.preparation import prepare
 from widefit.comparison.settings import Settings
-from widefit.discovery.mixed_model import Heritability, inflation
+from widefit.discovery.mixed_model import Heritability
 from widefit.families import Family
 from widefit.tables import Dataset
 from widefit.tables.loci import loci_of
@@ -28,13 +28,10 @@ class AssociationScan(NamedTuple):
     loci: pd.DataFrame | None
     is_genomic: bool
     heritability: Heritability | None
+    inflation: float
     fdr: float
     alerts: list[str]
     notes: list[str]
-
-    @property
-    def inflation(self) -> float:
-        return inflation(self.table.p_value)
 
     def __str__(self) -> str:
         found, tested = int((self.table.q_value <= self.fdr).sum()), counted(self.table.p_value.count(), "feature")
@@ -44,9 +41,7 @@ class AssociationScan(NamedTuple):
         text += f"{self.target} at a false discovery rate of {100 * self.fdr:.3g}%."
         if self.is_genomic:
             text += f" The tests allow for relatedness, and their inflation is {self.inflation:.2f}."
-        if self.heritability:
-            text += " The heritability is {:.2f} (standard error {:.2g}).".format(*self.heritability)
-        return text
+        return f"{text} {self.heritability.in_words(self.family)}" if self.heritability else text
 
 
 def scan_table(data: Dataset, settings: Settings, n_jobs: int, messenger: Messenger) -> AssociationScan:
@@ -58,7 +53,7 @@ def scan_table(data: Dataset, settings: Settings, n_jobs: int, messenger: Messen
             messenger.say(text)
         analysis = Analysis(problem)
         with messenger.stages({_STAGE: _USUAL_PASSES * data.family.outputs}) as advance:
-            table, heritability = analysis.associations(n_jobs, partial(advance, _STAGE))
+            table, heritability, inflation = analysis.associations(n_jobs, partial(advance, _STAGE))
     names, about = problem.feature_names, data.about_features
     table = table.assign(feature=names[table.feature])
     return AssociationScan(
@@ -69,6 +64,7 @@ def scan_table(data: Dataset, settings: Settings, n_jobs: int, messenger: Messen
         loci=loci_of(names, about),
         is_genomic=analysis.is_genomic,
         heritability=heritability,
+        inflation=inflation,
         fdr=settings.fdr,
         alerts=list(map(spelled, alerts)),
         notes=list(map(spelled, [*data.notes, *notes])),

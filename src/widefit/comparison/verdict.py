@@ -112,8 +112,10 @@ def set_name(lead: str, size: int) -> str:
     return lead if size == 1 else f"{lead} (+{size - 1})"
 
 
-def features_in_words(discoveries: pd.DataFrame, fdr: float, skill: str, associated: int) -> str:
+def features_in_words(discoveries: pd.DataFrame, fdr: float, skill: str, associated: int, has_panel: bool) -> str:
     """`skill` is the verdict's, and `associated` counts the features that go with the target when taken alone."""
+    if discoveries.empty and skill == "shown" and has_panel:
+        return "No set of features is sure to matter, since others could stand in for those that predict."
     if discoveries.empty and skill == "shown":
         return (
             "The signal is spread over too many features, or over features that can stand in for each other, "

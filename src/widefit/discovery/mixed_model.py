@@ -29,6 +29,7 @@ from widefit.models.records import saved
 FEWEST_MARKERS = 100  # The kinship of two unrelated rows errs by one over the root of their number.
 _FEWEST_FREE_ROWS = 10
 _EXPLAINED = 1e-4  # A marker with less than this share of its variance left is one of the covariates.
+_UNINFORMATIVE = 0.3  # a standard error as large as that of a guess between 0 and 1
 _FOR_GROUPS = 500  # markers, which measure the groups' effect on the scores' variance within a few percent
 
 
@@ -38,6 +39,18 @@ class Heritability(NamedTuple):
 
     estimate: float
     se: float
+
+    def in_words(self, family: Family) -> str:
+        if self.se > _UNINFORMATIVE:
+            return "These samples are too few, or too little related, to show the heritability."
+        scale = "" if family.is_least_squares else " on the observed scale"
+        return f"The heritability{scale} is {self.estimate:.2f} (standard error {self.se:.2g})."
+
+
+class MarkerTests(NamedTuple):
+    table: pd.DataFrame
+    heritability: Heritability | None
+    inflation: float  # of the tests of each class or category, before they are joined
 
 
 def inflation(p_values: pd.Series) -> float:
@@ -89,7 +102,7 @@ def _test(kinship: Kinship, null: Regressions, stretches: Array) -> tuple[Array,
     slopes, (skewness, kurtosis) = found.scores / information, _marker_shapes(X)
     skewness *= stats.skew(found.residuals, axis=1)[stretches]
     kurtosis *= stats.kurtosis(found.residuals, axis=1)[stretches]
-    squares = lowered_for_shape(slopes**2 / variances, freedom, len(y), skewness, kurtosis)
+    squares = lowered_for_shape(np.nan_to_num(slopes**2 / variances), freedom, len(y), skewness, kurtosis)
     per_allele = unit * reciprocal(X.standard[1]) / curvatures.mean()  # one step of Newton's method from no effect
     estimates = [slopes * per_allele, np.sqrt(variances) * per_allele, stats.f.sf(squares, 1, freedom)]
     return np.array(estimates), Heritability(fit.heritability, fit.se)
@@ -107,7 +120,7 @@ def mixed_associations(
     chromosomes: Array | None = None,
     n_jobs: int | None = None,
     passed: Callable[[], None] = lambda: None,
-) -> tuple[pd.DataFrame, Heritability | None]:
+) -> MarkerTests:
     """The table of `associations`, for rows that all have a weight and no gap. `chromosomes` is by column.
 
     With more than two classes there is no one heritability. The clearest class or category gives a feature's row, and
@@ -129,4 +142,5 @@ def mixed_associations(
     table = table.assign(p_value=(table.p_value * every.feature.value_counts()).clip(upper=1))
     table = table.reindex(range(samples.features))
     places = table.pop("place").to_numpy()
-    return with_q_values(table, places, list(contrasts), family), heritability if family.outputs == 1 else None
+    table = with_q_values(table, places, list(contrasts), family)
+    return MarkerTests(table, heritability if family.outputs == 1 else None, inflation(every.p_value))

@@ -15,7 +15,6 @@ from widefit._runtime.workers import Workers
 from widefit.comparison.clusters import STRONG
 from widefit.comparison.fits import TOP
 from widefit.comparison.result import Comparison, Outcome
-from widefit.discovery.mixed_model import inflation
 from widefit.report import features, overview
 from widefit.report.additive_figures import plot_terms, shown_terms, terms_of
 from widefit.report.association_figures import draw_along_spectrum, draw_manhattan, draw_quantiles, loci, plot_volcano
@@ -165,7 +164,6 @@ def write_comparison_report(result: Comparison, folder: Path, jobs: int | None =
         discoveries=features.discovery_table(outcome, _MOST_SETS),
         associations=_association_table(outcome),
         associated=0 if associations is None else int((associations.q_value <= outcome.settings["fdr"]).sum()),
-        inflation=None if associations is None else inflation(associations.p_value),
         stability=stability,
         stability_names=features.shown_names(outcome, stability.index),
         leads=features.association_leads(outcome, 3),

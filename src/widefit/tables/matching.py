@@ -147,7 +147,7 @@ def find_features(schema: Schema, table: Table, needed: Array, notes: list[str])
         hint = why_not_found(lacking[0], *sides, table.names) if fields else ""
         if not hint and written[lacking[0]] in table.header:
             hint = f" Its {written[lacking[0]]!r} has other IDs beside that name, so it is another feature."
-        hint = hint or rewritten_match(absent, table.names) or f" {table.advice(absent[0])}"
+        hint = hint or rewritten_match(absent, table.names) or ("" if fields else f" {table.advice(absent[0])}")
         raise InputError(
             f"{table.source} lacks {counted(len(absent), 'column')} that the model needs: {listing(absent)}.{hint}"
         )

@@ -237,7 +237,7 @@ def _coded(
 def _require_rows(count: int, name: str) -> None:
     if count < FEWEST_ROWS:
         raise InputError(
-            f"Only {counted(count, 'row')} have a value for {name!r}. A comparison needs at least {FEWEST_ROWS}."
+            f"Only {counted(count, 'row')} have a value for {name!r}. An analysis needs at least {FEWEST_ROWS}."
         )
 
 

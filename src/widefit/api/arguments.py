@@ -49,3 +49,7 @@ def parameters_by_method(given: Any) -> dict[str, dict[str, Any]]:
             raise InputError("--set takes METHOD.PARAMETER=VALUE, as in forest.n_estimators=100.")
         found.setdefault(method or key, {}).update({parameter: value} if dot else value)
     return found
+
+
+def steps_of(preprocess: Any) -> tuple[str, ...]:
+    return tuple(step.casefold() for step in listed(preprocess))

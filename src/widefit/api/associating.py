@@ -11,7 +11,7 @@ from widefit._runtime.console import Messenger
 from widefit._runtime.files import write_csv
 from widefit._runtime.folder import claimed
 from widefit._runtime.workers import Workers
-from widefit.api.arguments import file_reading, listed
+from widefit.api.arguments import file_reading, listed, steps_of
 from widefit.comparison.findings import heritability_table
 from widefit.comparison.run import checked_fdr
 from widefit.comparison.scan import AssociationScan, scan_table
@@ -22,7 +22,7 @@ _OUTPUTS = ["associations.csv", "heritability.csv", "report.html"]
 
 
 def _settings(assay: str | None, preprocess: Sequence[str], fdr: float = 0.1) -> Settings:
-    return Settings(assay=assay, preprocess=tuple(step.casefold() for step in listed(preprocess)), fdr=checked_fdr(fdr))
+    return Settings(assay=assay, preprocess=steps_of(preprocess), fdr=checked_fdr(fdr))
 
 
 @python_messages

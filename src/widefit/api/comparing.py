@@ -16,7 +16,7 @@ from widefit._runtime.files import write_csv
 from widefit._runtime.fits import open_fits
 from widefit._runtime.folder import Folder, claimed
 from widefit._runtime.workers import Workers
-from widefit.api.arguments import file_reading, listed, parameters_by_method
+from widefit.api.arguments import file_reading, listed, parameters_by_method, steps_of
 from widefit.comparison import collecting
 from widefit.comparison.findings import find, named_sets
 from widefit.comparison.model_file import load_model
@@ -49,7 +49,7 @@ def _settings(
     return Settings(
         methods=listed(methods) if isinstance(methods, str) else methods,
         parameters=parameters_by_method(set),
-        preprocess=tuple(step.casefold() for step in listed(preprocess)),
+        preprocess=steps_of(preprocess),
         folds=folds if cv is None else cv,
         panel=int(panel) if isinstance(panel, str) and panel.isdecimal() else panel,
         times=checked_times(listed(times) if isinstance(times, str) else times),

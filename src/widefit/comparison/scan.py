@@ -9,7 +9,8 @@ from widefit._core.spelling import spelled
 from widefit._core.wording import counted
 from widefit._runtime.console import Messenger
 from widefit._runtime.threads import one_blas_thread
-from widefit.comparison.findings import Analysis, annotated
+from widefit.comparison.analysis import Analysis
+from widefit.comparison.findings import annotated
 from widefit.comparison.preparation import prepare
 from widefit.comparison.settings import Settings
 from widefit.discovery.mixed_model import Heritability

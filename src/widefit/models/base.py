@@ -284,6 +284,11 @@ class SurvivalModel(Estimator):
         """Each row's risk: the log of its relative hazard, which is higher for earlier events."""
         return self._prediction(X)
 
+    def _set_held_out_baseline(self, workspace: Workspace) -> None:
+        """From the rows that have a held-out risk, since fitted risks are too sure of themselves."""
+        known = ~np.isnan(self.held_out_)
+        self.baseline_ = Baseline.breslow(workspace.y[known], self.held_out_[known], workspace.weights[known])
+
     def predict_survival(self, X: ArrayLike, times: ArrayLike) -> Array:
         """Rows x times of the probability of no event up to and including each time."""
         risk = self.predict(X)

@@ -9,7 +9,6 @@ from widefit._core.arrays import Array, reciprocal, shares
 from widefit._core.errors import InputError
 from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import counted
-from widefit.families.survival import Baseline
 from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
 from widefit.models.calibration import score_line
@@ -124,5 +123,4 @@ class GBLUPSurvival(_GBLUP, SurvivalModel):
 
     def _fit(self, workspace: Workspace) -> None:
         super()._fit(workspace)
-        known = ~np.isnan(self.held_out_)
-        self.baseline_ = Baseline.breslow(workspace.y[known], self.held_out_[known], workspace.weights[known])
+        self._set_held_out_baseline(workspace)

@@ -11,7 +11,6 @@ from widefit._core.checks import one_of, whole_number
 from widefit._core.errors import InputError, ParameterError
 from widefit._core.seeds import Seed, seed_from
 from widefit._core.wording import counted
-from widefit.families.survival import Baseline
 from widefit.matrix.survey import evenly
 from widefit.models.base import Classifier, Estimator, Regressor, SurvivalModel
 from widefit.models.blend import blend_of
@@ -123,10 +122,6 @@ class _GaussianProcess(Estimator):
         self.held_out_ = response.of(scores)
         self.components_ = found.table()
         self._sampled = "" if len(found.rows) == count else f", fitted to {len(found.rows):,} of the {count:,} rows"
-        self._finish(workspace, known)
-
-    def _finish(self, workspace: Workspace, known: Array) -> None:
-        pass
 
     @property
     def feature_importances_(self) -> Array:
@@ -168,5 +163,6 @@ class GaussianProcessClassifier(_GaussianProcess, Classifier):
 class GaussianProcessSurvival(_GaussianProcess, SurvivalModel):
     """A `GaussianProcess` fitted to rank scores of the times, and scaled to a Cox model on held-out rows."""
 
-    def _finish(self, workspace: Workspace, known: Array) -> None:
-        self.baseline_ = Baseline.breslow(workspace.y[known], self.held_out_[known], workspace.weights[known])
+    def _fit(self, workspace: Workspace) -> None:
+        super()._fit(workspace)
+        self._set_held_out_baseline(workspace)

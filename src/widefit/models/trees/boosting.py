@@ -12,7 +12,6 @@ from widefit._core.arrays import Array, shares
 from widefit._core.checks import real_number, whole_number
 from widefit._core.seeds import Seed, seed_from
 from widefit.families import Family
-from widefit.families.survival import Baseline
 from widefit.models.base import Classifier, CountRegressor, Estimator, Regressor, SurvivalModel, TuningCurve
 from widefit.models.records import Record, saved
 from widefit.models.trees.growing import Limits
@@ -200,5 +199,4 @@ class BoostedSurvival(SurvivalModel, _Boosting):
 
     def _fit(self, workspace: Workspace) -> None:
         super()._fit(workspace)
-        rows = ~np.isnan(self.held_out_)
-        self.baseline_ = Baseline.breslow(workspace.y[rows], self.held_out_[rows], workspace.weights[rows])
+        self._set_held_out_baseline(workspace)
